@@ -1,0 +1,1 @@
+"""Statements: their storage, the files they come from, and the benchmark data sets."""

@@ -1,0 +1,2 @@
+def name_of(s): return "rows"
+def read_rows(source, tally): return source

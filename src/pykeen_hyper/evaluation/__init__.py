@@ -1,0 +1,1 @@
+"""Ranking, its protocols, and triple classification."""

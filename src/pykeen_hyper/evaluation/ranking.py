@@ -1,0 +1,104 @@
+"""Scoring queries against all candidates, and the ranks of their answers."""
+
+from collections.abc import Iterator, Mapping
+from typing import Any, NamedTuple
+
+import torch
+from pykeen.models import Model
+from torch import Tensor
+from tqdm.auto import tqdm
+
+from ..data.answers import AnswerIndex
+from ..data.keys import group, query_keys
+from ..data.queries import Queries
+from ..data.statements import offsets_of
+from ..ops import processes
+from ..ops.products import ROW_STEP
+from ..ops.ranks import compare
+from ..scoring.stock import scorer_for
+
+#: Scores held at once: on a CPU as many as its cache has room for
+_BUDGET = {"cpu": 5_000_000}
+_ACCELERATOR_BUDGET = 100_000_000
+
+
+class Ranker:
+    """A model's float32 scores for fixed candidates, which are encoded once. It must not outlive a change of weights."""
+
+    @torch.no_grad()
+    def __init__(self, model: Model, candidates: Tensor | None = None, batch_size: int | None = None) -> None:
+        self.model, self.scorer, device = model.eval(), scorer_for(model), model.device
+        everyone = torch.arange(model.num_entities, device=device)
+        self.table = self.scorer.entities(everyone)
+        self.ids = everyone if candidates is None else candidates.to(device)
+        self.candidates = self.scorer.candidates(self.ids, self.table if candidates is None else self.table[self.ids])
+        #: Each entity's column in the scores, or -1
+        self.columns = torch.full_like(everyone, -1).index_copy_(0, self.ids, everyone[: len(self.ids)])
+        fitting = _BUDGET.get(device.type, _ACCELERATOR_BUDGET) // (len(self.ids) * self.scorer.width)
+        self.batch_size = batch_size or min(max(round(fitting / ROW_STEP), 1), 32) * ROW_STEP
+
+    @torch.no_grad()
+    def scores(self, queries: Queries) -> Tensor:
+        scores = self.scorer.encode(queries, lambda ids: self.table[ids])(self.candidates)
+        return scores.sigmoid() if self.model.predict_with_sigmoid else scores
+
+    def distinct(self, queries: Queries, keys: Tensor) -> tuple[Tensor, Tensor]:
+        """One row for each distinct query, and each query's number among those. Like relations come together."""
+        firsts, numbers = group(keys)
+        order = (2 * queries[firsts].triples[:, 1] + queries.flipped[firsts]).argsort(stable=True)
+        return firsts[order], order.argsort()[numbers]
+
+    def batches(self, count: int, *, shared: bool = False) -> Iterator[slice]:
+        """Slices of ``count`` queries. With ``shared``, only this process's."""
+        first, step = (processes.rank(), processes.count()) if shared else (0, 1)
+        for start in range(first * self.batch_size, count, step * self.batch_size):
+            yield slice(start, min(start + self.batch_size, count))
+
+
+class Ranks(NamedTuple):
+    """For each query: how many candidates beat its answer, how many others tie with it, and how many there are."""
+
+    better: Tensor
+    tied: Tensor
+    candidates: Tensor
+
+    @property
+    def realistic(self) -> Tensor:
+        return self.better + 1 + self.tied.double() / 2
+
+
+def summarise(ranks: Tensor) -> dict[str, float]:
+    ranks = ranks.double()
+    hits = {f"hits@{k}": float((ranks <= k).double().mean()) for k in (1, 3, 10)}
+    return {"mrr": float(ranks.reciprocal().mean()), "mr": float(ranks.mean()), **hits}
+
+
+def rank(ranker: Ranker, queries: Queries, known: AnswerIndex | None, progress: Mapping[str, Any] | None = None) -> Ranks:
+    """Rank each query's answer among the candidates that are not known answers, which must include its own."""
+    keys = query_keys(queries) if known is None else known.keys(queries)
+    firsts, numbers = ranker.distinct(queries, keys)
+    numbers, order = numbers.sort()
+    columns, bounds = ranker.columns[queries.answers[order]], offsets_of(numbers.bincount()).tolist()
+    known_rows, known_columns = (numbers[:0], numbers[:0]) if known is None else known.lookup(keys[firsts])
+    known_columns = ranker.columns[known_columns]
+    known_rows, known_columns = known_rows[known_columns >= 0], known_columns[known_columns >= 0]
+    hidden = known_rows.bincount(minlength=len(firsts))
+    known_bounds = offsets_of(hidden).tolist()
+
+    counts = numbers.new_zeros(len(queries), 3)
+    layout = {"desc": "Ranking", "unit": "query", "total": len(queries), "disable": progress is None or processes.rank() > 0}
+    with tqdm(**{**layout, **(progress or {})}) as bar:
+        for part in ranker.batches(len(firsts), shared=True):
+            scores = ranker.scores(queries[firsts[part]])
+            asked = slice(bounds[part.start], bounds[part.stop])
+            seen = slice(known_bounds[part.start], known_bounds[part.stop])
+            rows = numbers[asked] - part.start
+            thresholds = scores[rows, columns[asked]]
+            scores[known_rows[seen] - part.start, known_columns[seen]] = -torch.inf
+            counts[order[asked]] = compare(scores, rows, thresholds.where(thresholds.isfinite(), torch.nan))
+            bar.update(len(rows) * processes.count())
+    if (processes.add_up(counts).sum(1) != len(ranker.ids)).any():
+        raise FloatingPointError("The model gave a NaN or infinite score, so its ranks would mean nothing.")
+    if known is None:
+        return Ranks(counts[:, 0], counts[:, 2] - 1, counts.sum(1))
+    return Ranks(counts[:, 0], counts[:, 2], counts.sum(1) + 1 - hidden[numbers][order.argsort()])

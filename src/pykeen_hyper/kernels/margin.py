@@ -1,0 +1,133 @@
+"""The margin loss over single triples, for TransE, TransH and DistMult with or without a hierarchy.
+
+A triple here has five columns: head, relation, tail, cluster and sub-relation. Its relation vector is the sum of one
+row from each of three tables. ``tables`` is (entities, relations, clusters, sub-relations, normals).
+"""
+
+import numpy as np
+
+from .simd import LANES, Array, Vector, absolute, add_to, dot, inline, kernel, load, splat, store, total, where_greater
+
+Tables = tuple[Array, Array, Array, Array, Array]
+
+
+@kernel
+def assign(start: int, stop: int, triples: Array, teacher: Array, centroids: Array, options: Array) -> None:
+    """Fill in each triple's sub-relation: of its relation's ``options``, the one nearest to the teacher's t - h."""
+    for i in range(start, stop):
+        head, relation, tail = triples[i, 0], triples[i, 1], triples[i, 2]
+        triples[i, 4], least = options[relation, 0], np.float32(np.inf)
+        if options[relation, 0] == 0:
+            continue
+        for option in range(options.shape[1]):
+            squares = splat(0.0)
+            for column in range(0, teacher.shape[1], LANES):
+                gap = load(teacher, tail, column) - load(teacher, head, column)
+                gap -= load(centroids, options[relation, option], column)
+                squares += gap * gap
+            if total(squares) < least:
+                triples[i, 4], least = options[relation, option], total(squares)
+
+
+@inline
+def _vectors(tables: Tables, triples: Array, i: int, column: int) -> tuple[Vector, Vector, Vector]:
+    relation = load(tables[1], triples[i, 1], column) + load(tables[2], triples[i, 3], column)
+    relation += load(tables[3], triples[i, 4], column)
+    return load(tables[0], triples[i, 0], column), relation, load(tables[0], triples[i, 2], column)
+
+
+@inline
+def _height(tables: Tables, triples: Array, i: int) -> float:
+    """TransH's w . (h - t)."""
+    normal = triples[i, 1]
+    return dot(tables[4], normal, tables[0], triples[i, 0]) - dot(tables[4], normal, tables[0], triples[i, 2])
+
+
+@kernel
+def score(start: int, stop: int, tables: Tables, triples: Array, norm: int, root: bool, out: Array) -> None:
+    """``norm`` is 1 or 2 for a translation, and 0 for DistMult. There is a projection if there are normals."""
+    project = len(tables[4]) > 0
+    for i in range(start, stop):
+        height = _height(tables, triples, i) if project else np.float32(0)
+        sums = splat(0.0)
+        for column in range(0, tables[0].shape[1], LANES):
+            head, relation, tail = _vectors(tables, triples, i, column)
+            if norm == 0:
+                sums += head * relation * tail
+                continue
+            gap = head + relation - tail
+            if project:
+                gap -= load(tables[4], triples[i, 1], column) * height
+            sums -= absolute(gap) if norm == 1 else gap * gap
+        out[i] = -np.sqrt(-total(sums)) if root else total(sums)
+
+
+@kernel
+def backward(
+    tables: Tables, triples: Array, norm: int, root: bool, scores: Array, margin: float, scale: float, grads: Tables
+) -> float:
+    """Add the gradients of the loss to ``grads``, and return it. Each row of ``scores`` is a true triple, then its negatives."""
+    loss, group = 0.0, scores.shape[1]
+    slopes = np.empty((1, tables[0].shape[1]), np.float32)
+    for row in range(len(scores)):
+        violations = 0
+        for negative in range(1, group):
+            excess = margin + scores[row, negative] - scores[row, 0]
+            if not excess <= 0:  # a NaN must reach the loss
+                loss += excess
+                violations += 1
+                _add_gradient(tables, triples, row * group + negative, norm, root, scores[row, negative], scale, slopes, grads)
+        if violations:
+            _add_gradient(tables, triples, row * group, norm, root, scores[row, 0], -violations * scale, slopes, grads)
+    return loss * scale
+
+
+@inline
+def _add_gradient(
+    tables: Tables, triples: Array, i: int, norm: int, root: bool, value: float, weight: float, slopes: Array, grads: Tables
+) -> None:
+    project, dim = len(tables[4]) > 0, tables[0].shape[1]
+    height = _height(tables, triples, i) if project else np.float32(0)
+    if root:
+        weight = weight / (-2 * value) if value < 0 else 0.0
+    along = splat(0.0)
+    for column in range(0, dim, LANES):
+        head, relation, tail = _vectors(tables, triples, i, column)
+        if norm == 0:
+            slope = head * tail * weight
+        else:
+            normal = load(tables[4], triples[i, 1], column) if project else splat(0.0)
+            gap = head + relation - tail - normal * height
+            slope = gap * (-2 * weight)
+            if norm == 1:
+                slope = where_greater(gap, 0.0, -weight, where_greater(0.0, gap, weight, 0.0))
+            along += slope * normal
+        store(slopes, 0, column, slope)
+    lean = total(along)
+    for column in range(0, dim, LANES):
+        slope = load(slopes, 0, column)
+        add_to(grads[1], triples[i, 1], column, slope)
+        add_to(grads[2], triples[i, 3], column, slope)
+        add_to(grads[3], triples[i, 4], column, slope)
+        for_head, for_tail = slope, 0.0 - slope
+        if norm == 0:
+            head, relation, tail = _vectors(tables, triples, i, column)
+            for_head, for_tail = relation * tail * weight, head * relation * weight
+        elif project:
+            for_head = slope - load(tables[4], triples[i, 1], column) * lean
+            for_tail = 0.0 - for_head
+            span = load(tables[0], triples[i, 0], column) - load(tables[0], triples[i, 2], column)
+            add_to(grads[4], triples[i, 1], column, 0.0 - slope * height - span * lean)
+        add_to(grads[0], triples[i, 0], column, for_head)
+        add_to(grads[0], triples[i, 2], column, for_tail)
+
+
+@kernel
+def penalise(table: Array, weight: float, grad: Array) -> float:
+    """Add the gradient of ``weight`` times the table's squared length to ``grad``, and return that penalty."""
+    squares = 0.0
+    for row in range(len(table)):
+        squares += dot(table, row, table, row)
+        for column in range(0, table.shape[1], LANES):
+            add_to(grad, row, column, load(table, row, column) * (2 * weight))
+    return weight * squares

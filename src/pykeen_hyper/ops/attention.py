@@ -1,0 +1,62 @@
+"""Multi-head attention within each statement, over tokens that are packed without padding."""
+
+from typing import Any
+
+import torch
+from torch import Tensor
+from torch.nn import functional
+
+from .. import kernels
+from .dispatch import has_kernel, launch
+from .dropout import dropout
+
+
+def attention(asking: Tensor, memory: Tensor, askers: Tensor, lengths: Tensor, *, heads: int, rate: float) -> Tensor:
+    """Let ``askers[s]`` rows of ``asking`` attend to the ``lengths[s]`` rows of ``memory`` of each statement s.
+
+    ``asking`` is (rows, dim) and ``memory`` is (tokens, 2 dim): keys, then values. Rows past the last statement give
+    zeros.
+    """
+    bounds = functional.pad(torch.stack([askers, lengths, askers * lengths], dim=1).cumsum(0), (0, 0, 1, 0))
+    pairs = int(bounds[-1, 2])
+    keep = dropout(torch.ones(1, pairs * heads, device=asking.device), rate).view(pairs, heads)
+    if has_kernel(asking):
+        return _Attention.apply(asking, memory, bounds, keep)
+    statement = torch.repeat_interleave(askers * lengths, output_size=pairs)
+    within = torch.arange(pairs, device=asking.device) - bounds[statement, 2]
+    row = bounds[statement, 0] + within // lengths[statement]
+    keys, values = memory[bounds[statement, 1] + within % lengths[statement]].view(pairs, 2, heads, -1).unbind(1)
+    logits = (asking[row].view_as(keys) * keys).sum(-1, dtype=torch.float32) * keys.shape[-1] ** -0.5
+    per_row = logits.new_zeros(len(asking), heads)
+    highest = per_row.scatter_reduce(0, row[:, None].expand_as(logits), logits.detach(), "amax", include_self=False)
+    masses = (logits - highest[row]).exp()
+    weights = masses / per_row.index_add(0, row, masses)[row] * keep
+    mixed = (weights[..., None] * values).flatten(1)
+    return mixed.new_zeros(asking.shape).index_add(0, row, mixed).to(asking.dtype)
+
+
+class _Attention(torch.autograd.Function):
+    @staticmethod
+    def forward(context: Any, asking: Tensor, memory: Tensor, bounds: Tensor, keep: Tensor) -> Tensor:
+        width = asking.shape[1] // keep.shape[1]
+        context.inputs = (asking.reshape(-1, width), memory.reshape(-1, width), bounds, keep, torch.empty_like(keep))
+        context.shapes, context.size = (asking.shape, memory.shape), keep.numel() * width
+        out = _blank(asking.shape, asking.dtype, int(bounds[-1, 0]))
+        launch(kernels.attention.forward, len(bounds) - 1, *context.inputs, out.view(-1, width), size=context.size)
+        return out
+
+    @staticmethod
+    def backward(context: Any, grad: Tensor) -> tuple[Tensor | None, ...]:
+        asking, _, bounds, keep, _ = context.inputs
+        width = asking.shape[1]
+        grads = [_blank(shape, grad.dtype, int(bounds[-1, side])) for side, shape in enumerate(context.shapes)]
+        outputs = (torch.empty_like(keep), *(part.view(-1, width) for part in grads))
+        upstream = grad.reshape(-1, width)
+        launch(kernels.attention.backward, len(bounds) - 1, *context.inputs, upstream, *outputs, size=context.size)
+        return *grads, None, None
+
+
+def _blank(shape: torch.Size, dtype: torch.dtype, used: int) -> Tensor:
+    out = torch.empty(shape, dtype=dtype)
+    out[used:] = 0
+    return out

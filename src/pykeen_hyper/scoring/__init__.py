@@ -1,0 +1,1 @@
+"""How any model turns queries into scores over candidate entities."""

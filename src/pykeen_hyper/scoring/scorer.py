@@ -1,0 +1,80 @@
+"""The one way in which training, ranking and prediction get scores from a model."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Callable
+from dataclasses import dataclass
+from functools import cached_property
+
+import torch
+from pykeen.models import Model
+from torch import Tensor
+
+from ..data.queries import Queries
+from ..ops.manhattan import Manhattan
+from ..ops.rows import gather
+
+
+@dataclass(eq=False)
+class Candidates:
+    """Entities to score, with what can be worked out once for all queries."""
+
+    ids: Tensor
+    vectors: Tensor
+    #: What else the scorer keeps for each candidate
+    extra: Tensor | None = None
+
+    @cached_property
+    def squared_lengths(self) -> Tensor:
+        return torch.linalg.vecdot(self.vectors, self.vectors)
+
+    @cached_property
+    def manhattan(self) -> Manhattan:
+        return Manhattan(self.vectors)
+
+
+#: From entity ids to their vectors
+Lookup = Callable[[Tensor], Tensor]
+#: Encoded queries: from candidates to a (queries, candidates) matrix of scores, where higher is more plausible
+Probe = Callable[[Candidates], Tensor]
+
+
+class Scorer(ABC):
+    """A model as query vectors and entity vectors."""
+
+    #: How many products a query needs for each candidate
+    width = 1
+
+    def __init__(self, model: Model, *, dtype: torch.dtype = torch.float32, sparse: bool = False) -> None:
+        """``dtype`` is the format of the products. With ``sparse``, tables get gradients for the rows in use only."""
+        self.model, self.dtype, self.sparse = model, dtype, sparse
+
+    @abstractmethod
+    def entities(self, ids: Tensor) -> Tensor:
+        """The vectors of some distinct entities."""
+
+    @abstractmethod
+    def encode(self, queries: Queries, lookup: Lookup) -> Probe:
+        """Encode queries, without reading their answers."""
+
+    def candidates(self, ids: Tensor, vectors: Tensor) -> Candidates:
+        return Candidates(ids, vectors)
+
+    def inputs(self, queries: Queries) -> Tensor:
+        """The entities that `encode` may look up."""
+        return queries.statements.take(queries.rows).entities
+
+    def prepare(self, queries: Queries, ids: Tensor) -> tuple[Probe, Tensor]:
+        """Encode queries, and give the vectors of the distinct candidates ``ids``, reading each entity once."""
+        inputs = self.inputs(queries)
+        places = inputs.new_empty(self.model.num_entities)  # only the rows in use are ever touched
+        places[inputs] = -1
+        places[ids] = 0
+        used = torch.cat([ids, inputs[places[inputs] < 0].unique()])
+        places[used] = torch.arange(len(used), device=ids.device)
+        table = self.entities(used)
+        return self.encode(queries, lambda entities: gather(table, places[entities])), table[: len(ids)]
+
+    def scores(self, queries: Queries, ids: Tensor) -> Tensor:
+        """The scores of the distinct candidates ``ids`` for each query."""
+        probe, vectors = self.prepare(queries, ids)
+        return probe(self.candidates(ids, vectors))

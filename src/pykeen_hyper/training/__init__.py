@@ -1,0 +1,1 @@
+"""The `hyper` training loop."""

@@ -1,0 +1,88 @@
+"""A training run's state in one safetensors file, replaced atomically."""
+
+import json
+import os
+import time
+from collections import Counter
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import safetensors.torch
+from safetensors import SafetensorError, safe_open
+from torch import Tensor
+
+from ..errors import InputError
+from ..ops import processes
+
+FILE_NAME = "state.safetensors"
+_VERSION = 1
+#: Without a given frequency, writing takes about one part in this many of the training time.
+_PATIENCE = 30
+
+
+def _pack(value: Any, tensors: dict[str, Tensor]) -> Any:
+    """A JSON value, with tensors moved out and the types that JSON lacks tagged."""
+    if isinstance(value, Tensor):
+        shared = any(value.data_ptr() == other.data_ptr() for other in tensors.values())
+        tensors[str(len(tensors))] = value.detach().clone() if shared else value.detach().contiguous()
+        return {"tensor": str(len(tensors) - 1)}
+    if isinstance(value, dict):
+        kind = "counter" if isinstance(value, Counter) else "dict"
+        return {kind: [[key, _pack(item, tensors)] for key, item in value.items()]}
+    if isinstance(value, list | tuple):
+        return {"tuple" if isinstance(value, tuple) else "list": [_pack(item, tensors) for item in value]}
+    return value.item() if isinstance(value, np.generic) else value
+
+
+def _unpack(value: Any, file: Any) -> Any:
+    if not isinstance(value, dict):
+        return value
+    ((kind, content),) = value.items()
+    if kind == "tensor":
+        return file.get_tensor(content).clone()  # not a view of a file that will be replaced
+    if kind in ("dict", "counter"):
+        items = {key: _unpack(item, file) for key, item in content}
+        return Counter(items) if kind == "counter" else items
+    return (tuple if kind == "tuple" else list)(_unpack(item, file) for item in content)
+
+
+class Checkpoint:
+    """Saves every ``minutes``, and resumes only what has the same ``identity``: JSON that describes data and settings."""
+
+    def __init__(self, folder: Path, identity: dict[str, Any], minutes: float | None) -> None:
+        self.path, self.minutes = folder / FILE_NAME, minutes
+        self.identity = json.loads(json.dumps(identity, default=str))
+        self._due = time.monotonic() + 60 * (minutes or 0)
+
+    def is_due(self) -> bool:
+        return time.monotonic() >= self._due
+
+    def save(self, state: dict[str, Any]) -> None:
+        if processes.rank() > 0:
+            return
+        start = time.monotonic()
+        tensors: dict[str, Tensor] = {}
+        header = {"version": _VERSION, "identity": self.identity, "state": _pack(state, tensors)}
+        self.path.parent.mkdir(parents=True, exist_ok=True)
+        partial = self.path.with_suffix(".partial")
+        safetensors.torch.save_file(tensors, partial, metadata={"pykeen-hyper": json.dumps(header)})
+        with partial.open("rb+") as file:
+            os.fsync(file.fileno())
+        partial.replace(self.path)
+        now = time.monotonic()
+        self._due = now + (_PATIENCE * (now - start) if self.minutes is None else 60 * self.minutes)
+
+    def load(self) -> dict[str, Any] | None:
+        if not self.path.exists():
+            return None
+        try:
+            with safe_open(self.path, "pt") as file:
+                header = json.loads(file.metadata()["pykeen-hyper"])
+                if header["version"] > _VERSION:
+                    raise InputError(f"{self.path} is from a newer pykeen-hyper. Upgrade to resume it.")
+                if changed := [name for name, value in self.identity.items() if header["identity"].get(name) != value]:
+                    raise InputError(f"{self.path} is from a run with different {', '.join(changed)}, so it cannot be resumed.")
+                return _unpack(header["state"], file)
+        except (SafetensorError, KeyError, TypeError, json.JSONDecodeError) as error:
+            raise InputError(f"{self.path} is damaged ({error}). Delete it to start again.") from error

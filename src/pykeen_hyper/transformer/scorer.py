@@ -1,0 +1,55 @@
+"""Hy-Transformer's way from queries to scores (equations 2 to 4, 6 and 7)."""
+
+from typing import TYPE_CHECKING
+
+import torch
+from torch import Tensor
+from torch.nn import functional
+
+from ..data.queries import Queries
+from ..ops.dropout import dropout
+from ..ops.products import ROW_STEP, linear
+from ..ops.rows import gather, normalised_rows
+from ..scoring.scorer import Lookup, Probe, Scorer
+from .tokens import KEY, RELATION, tokenise
+
+if TYPE_CHECKING:
+    from .model import HyTransformer
+
+
+class TransformerScorer(Scorer):
+    model: "HyTransformer"
+
+    def entities(self, ids: Tensor) -> Tensor:
+        return self._processed(self.model.entities, ids, self.sparse)
+
+    def _processed(self, table: Tensor, ids: Tensor, sparse: bool) -> Tensor:
+        """Equation 6."""
+        model = self.model
+        rate = model.entity_dropout * model.training
+        if model.entity_norm is None:
+            return dropout(gather(table, ids, sparse=sparse), rate).to(self.dtype)
+        return normalised_rows(table, ids, model.entity_norm, rate=rate, dtype=self.dtype, sparse=sparse)
+
+    def encode(self, queries: Queries, lookup: Lookup) -> Probe:
+        vectors = self.query_vectors(queries, lookup)
+        return lambda candidates: linear(vectors, candidates.vectors)
+
+    def query_vectors(self, queries: Queries, lookup: Lookup) -> Tensor:
+        model, tokens = self.model, tokenise(queries)
+        is_relation = (tokens.roles == RELATION) | (tokens.roles == KEY)
+        is_entity = ~is_relation & (tokens.ids >= 0)
+        relations, relation_rows = tokens.ids[is_relation].unique(return_inverse=True)
+        parts = [
+            self._processed(model.mask, tokens.ids.new_zeros(1), sparse=False),
+            model.relation_norm(gather(model.relations, relations)).to(self.dtype),
+            dropout(lookup(tokens.ids[is_entity]), model.input_dropout * model.training),
+        ]
+        rows = (len(relations) + is_entity.cumsum(0)) * is_entity
+        rows[is_relation] = 1 + relation_rows
+        spare = (0, -len(rows) % (2 * ROW_STEP))  # tokens of no statement, which keep the number of shapes small
+        x = gather(torch.cat(parts), functional.pad(rows, spare))
+        x = x + gather(model.roles.to(self.dtype), functional.pad(tokens.roles, spare))
+        for layer in model.layers[:-1]:
+            x = layer(x, tokens.lengths)
+        return model.output(model.layers[-1](x, tokens.lengths, only=tokens.masks))
