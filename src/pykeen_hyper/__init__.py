@@ -5,6 +5,7 @@ from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
     from .data.factory import StatementFactory
+    from .data.summary import inspect
     from .errors import InputError
     from .evaluation.evaluator import HyperEvaluator
     from .experiment import pipeline
@@ -26,6 +27,7 @@ __all__ = [
     "StatementFactory",
     "TransEHRS",
     "TransHHRS",
+    "inspect",
     "load",
     "pipeline",
     "save",
@@ -44,6 +46,7 @@ _MODULES = {
     "StatementFactory": "data.factory",
     "TransEHRS": "hrs.models",
     "TransHHRS": "hrs.models",
+    "inspect": "data.summary",
     "load": "runs.folder",
     "pipeline": "experiment",
     "save": "runs.folder",

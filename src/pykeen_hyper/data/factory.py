@@ -1,7 +1,9 @@
 """A triples factory whose rows carry qualifiers."""
 
+import gzip
 import json
 from collections.abc import Iterator, Mapping, Sequence
+from os import PathLike
 from pathlib import Path
 from typing import Any, Self
 
@@ -16,9 +18,12 @@ from pykeen.utils import ensure_torch_random_state
 from torch import Tensor
 
 from ..errors import InputError
+from ..files import replacing
 from . import owners
+from .formats import Source
+from .formats.json_lines import native_line
 from .keys import group, triple_keys
-from .reading import Source, read_together
+from .reading import read_together
 from .splitting import split_rows
 from .statements import Statements
 
@@ -101,6 +106,18 @@ class StatementFactory(TriplesFactory):
             offsets = part.offsets.tolist()
             for i, (head, relation, tail) in enumerate(part.triples.tolist()):
                 yield entities[head], relations[relation], entities[tail], pairs[offsets[i] : offsets[i + 1]]
+
+    def json_lines(self) -> Iterator[bytes]:
+        """Each statement as a line of the native format."""
+        return (native_line(*statement).encode() + b"\n" for statement in self.labelled())
+
+    def to_json_lines(self, path: str | PathLike[str]) -> None:
+        """Write the native format, gzipped if the name ends in `.gz`."""
+        with (
+            replacing(Path(path), binary=True) as file,
+            gzip.open(file, "wb") if Path(path).suffix == ".gz" else file as out,
+        ):
+            out.writelines(self.json_lines())
 
     def with_statements(
         self, statements: Statements, metadata: Mapping[str, Any] | None = None, inverse: bool | None = None

@@ -63,7 +63,9 @@ def resolve(row: list[str], policy: str, tally: dict[str, int]) -> list[str] | N
         if isinstance(value, Text):
             value = str(value) if policy == "keep" else value.binned() if policy == "bin" else None
             if value is None:
-                tally["statements dropped for a literal tail" if place == 2 else "qualifiers dropped for a literal value"] += 1
+                tally[
+                    "statements dropped for a literal tail" if place == 2 else "qualifiers dropped for a literal value"
+                ] += 1
             else:
                 tally["literals kept as entities" if policy == "keep" else "dates and numbers binned"] += 1
         if value is not None:

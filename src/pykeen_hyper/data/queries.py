@@ -34,7 +34,9 @@ class Queries:
         rows, slots = [each, each], [torch.full_like(each, HEAD), torch.full_like(each, TAIL)]
         owners = statements.owners
         rows += [owners] * qualifier_copies
-        slots += [QUALIFIER + torch.arange(len(owners), device=each.device) - statements.offsets[owners]] * qualifier_copies
+        slots += [
+            QUALIFIER + torch.arange(len(owners), device=each.device) - statements.offsets[owners]
+        ] * qualifier_copies
         flipped = [torch.full_like(part, i in (0, 3), dtype=torch.bool) for i, part in enumerate(rows)]
         return cls(statements, torch.cat(rows), torch.cat(slots), torch.cat(flipped))
 
@@ -47,6 +49,11 @@ class Queries:
     @property
     def triples(self) -> Tensor:
         return self.statements.triples[self.rows]
+
+    @property
+    def subjects(self) -> Tensor:
+        """The entity that each query starts from: the head, or the tail where it is flipped."""
+        return self.statements.triples[self.rows, 2 * self.flipped]
 
     @property
     def answers(self) -> Tensor:

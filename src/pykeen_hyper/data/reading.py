@@ -5,22 +5,19 @@ from array import array
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Mapping, Sequence
 from itertools import count
-from pathlib import Path
 from typing import Any, NamedTuple
 
 import numpy as np
-import pandas as pd
 import torch
 from torch import Tensor
 
 from ..errors import InputError
 from . import formats
+from .formats import Source
 from .keys import combine, group, statement_keys
 from .statements import Statements, offsets_of
 
 logger = logging.getLogger(__name__)
-
-Source = str | Path | pd.DataFrame | Iterable[Sequence[str]]
 
 
 class Part(NamedTuple):

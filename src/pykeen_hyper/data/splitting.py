@@ -10,11 +10,14 @@ from .keys import group, triple_keys
 from .statements import Statements
 
 
-def split_rows(statements: Statements, shares: Sequence[float], generator: torch.Generator) -> list[Tensor]:
+def split_rows(
+    statements: Statements, shares: Sequence[float], generator: torch.Generator, *, learned: Statements | None = None
+) -> list[Tensor]:
     """The row numbers of each part, the training part first.
 
     Statements that share a main triple stay in one part, and the training part holds every entity and relation. Where
-    that leaves too few statements, the other parts shrink in proportion.
+    that leaves too few statements, the other parts shrink in proportion. Triples that a model has already ``learned``
+    stay in the training part too.
     """
     firsts, triples = group(triple_keys(statements.triples))
     # Shuffling the sorted keys makes the split independent of the order of the rows.
@@ -28,6 +31,8 @@ def split_rows(statements: Statements, shares: Sequence[float], generator: torch
     ):
         earliest = ids.new_full((int(ids.max()) + 1,), len(firsts)).scatter_reduce_(0, ids, mentions, "amin")
         needed[earliest[earliest < len(firsts)]] = True
+    if learned is not None:
+        needed[turns[torch.isin(triple_keys(statements.triples), triple_keys(learned.triples))]] = True
 
     free = (~needed).nonzero()[:, 0].flip(0)
     taken = turns.bincount()[free].cumsum(0)

@@ -24,7 +24,9 @@ class HyperEvaluator(RankBasedEvaluator):
         **kwargs: The arguments of PyKEEN's `RankBasedEvaluator`.
     """
 
-    def __init__(self, protocol: str = "default", protocol_kwargs: Mapping[str, Any] | None = None, **kwargs: Any) -> None:
+    def __init__(
+        self, protocol: str = "default", protocol_kwargs: Mapping[str, Any] | None = None, **kwargs: Any
+    ) -> None:
         super().__init__(**kwargs)
         if self.mode is not None:
             raise InputError('The hyper evaluator has no inductive mode. Pass evaluator="rankbased".')
@@ -64,7 +66,9 @@ class HyperEvaluator(RankBasedEvaluator):
         start = len(evaluated) * (sides == ["tail"])
         ranker = Ranker(model, candidates, batch_size or self.batch_size)
         progress = dict(tqdm_kwargs or {}) if use_tqdm else None
-        ranks = rank(ranker, queries[start : start + len(sides) * len(evaluated)], known if self.filtered else None, progress)
+        ranks = rank(
+            ranker, queries[start : start + len(sides) * len(evaluated)], known if self.filtered else None, progress
+        )
         self.clear()
         self.num_entities = len(ranker.ids)
         for side, *parts in zip(sides, *(part.cpu().chunk(len(sides)) for part in ranks), strict=True):
@@ -96,7 +100,9 @@ def _resolve(model: Model, tensors: list[Tensor]) -> list[Statements]:
     return [part.to(model.device) for part in parts]
 
 
-def _restricted(statements: Statements, entities: Tensor | None, relations: Tensor | None, *, must_fit: bool) -> Statements:
+def _restricted(
+    statements: Statements, entities: Tensor | None, relations: Tensor | None, *, must_fit: bool
+) -> Statements:
     keep = torch.ones_like(statements.counts, dtype=torch.bool)
     if entities is not None:
         keep &= torch.isin(statements.triples[:, ::2], entities).all(1)

@@ -30,9 +30,11 @@ class Protocol:
     def named(cls, name: str, **changes: Any) -> Self:
         return cls(name, **({"max_qualifiers": 6, "all_candidates": False} if name == "paper" else {}) | changes)
 
+    def rules(self, facts: Statements) -> tuple[AnswerIndex, Tensor | None]:
+        """The known answers to head and tail queries, and the candidates unless all entities are."""
+        index = AnswerIndex(Queries.every(facts.cut(self.max_qualifiers)), ordered=self.name == "paper")
+        return index, None if self.all_candidates else facts.triples[:, ::2].unique()
+
     def task(self, evaluated: Statements, others: Sequence[Statements]) -> tuple[Queries, AnswerIndex, Tensor | None]:
-        """The head queries and then the tail queries, their known answers, and the candidates unless all entities are."""
-        known = Statements.cat([evaluated, *others]).cut(self.max_qualifiers)
-        index = AnswerIndex(Queries.every(known), ordered=self.name == "paper")
-        candidates = None if self.all_candidates else known.triples[:, ::2].unique()
-        return Queries.every(evaluated.cut(self.max_qualifiers)), index, candidates
+        """The head queries and then the tail queries, with the `rules` for them."""
+        return Queries.every(evaluated.cut(self.max_qualifiers)), *self.rules(Statements.cat([evaluated, *others]))

@@ -13,13 +13,22 @@ from ..data.keys import group, query_keys
 from ..data.queries import Queries
 from ..data.statements import offsets_of
 from ..ops import processes
+from ..ops.allocator import reusing_memory
 from ..ops.products import ROW_STEP
 from ..ops.ranks import compare
+from ..scoring.scorer import Lookup
 from ..scoring.stock import scorer_for
 
 #: Scores held at once: on a CPU as many as its cache has room for
 _BUDGET = {"cpu": 5_000_000}
 _ACCELERATOR_BUDGET = 100_000_000
+_NOT_FINITE = "The model gave a NaN or infinite score, so its ranks would mean nothing."
+
+
+def require_finite(scores: Tensor) -> Tensor:
+    if not scores.isfinite().all():
+        raise FloatingPointError(_NOT_FINITE)
+    return scores
 
 
 class Ranker:
@@ -29,17 +38,16 @@ class Ranker:
     def __init__(self, model: Model, candidates: Tensor | None = None, batch_size: int | None = None) -> None:
         self.model, self.scorer, device = model.eval(), scorer_for(model), model.device
         everyone = torch.arange(model.num_entities, device=device)
-        self.table = self.scorer.entities(everyone)
+        table = self.scorer.entities(everyone)
+        self.lookup = Lookup(table, everyone)
         self.ids = everyone if candidates is None else candidates.to(device)
-        self.candidates = self.scorer.candidates(self.ids, self.table if candidates is None else self.table[self.ids])
-        #: Each entity's column in the scores, or -1
-        self.columns = torch.full_like(everyone, -1).index_copy_(0, self.ids, everyone[: len(self.ids)])
+        self.candidates = self.scorer.candidates(self.ids, table if candidates is None else table[self.ids])
         fitting = _BUDGET.get(device.type, _ACCELERATOR_BUDGET) // (len(self.ids) * self.scorer.width)
         self.batch_size = batch_size or min(max(round(fitting / ROW_STEP), 1), 32) * ROW_STEP
 
     @torch.no_grad()
     def scores(self, queries: Queries) -> Tensor:
-        scores = self.scorer.encode(queries, lambda ids: self.table[ids])(self.candidates)
+        scores = self.scorer.encode(queries, self.lookup)(self.candidates)
         return scores.sigmoid() if self.model.predict_with_sigmoid else scores
 
     def distinct(self, queries: Queries, keys: Tensor) -> tuple[Tensor, Tensor]:
@@ -73,21 +81,28 @@ def summarise(ranks: Tensor) -> dict[str, float]:
     return {"mrr": float(ranks.reciprocal().mean()), "mr": float(ranks.mean()), **hits}
 
 
-def rank(ranker: Ranker, queries: Queries, known: AnswerIndex | None, progress: Mapping[str, Any] | None = None) -> Ranks:
+def rank(
+    ranker: Ranker, queries: Queries, known: AnswerIndex | None, progress: Mapping[str, Any] | None = None
+) -> Ranks:
     """Rank each query's answer among the candidates that are not known answers, which must include its own."""
     keys = query_keys(queries) if known is None else known.keys(queries)
     firsts, numbers = ranker.distinct(queries, keys)
     numbers, order = numbers.sort()
-    columns, bounds = ranker.columns[queries.answers[order]], offsets_of(numbers.bincount()).tolist()
+    columns, bounds = ranker.candidates.columns(queries.answers[order]), offsets_of(numbers.bincount()).tolist()
     known_rows, known_columns = (numbers[:0], numbers[:0]) if known is None else known.lookup(keys[firsts])
-    known_columns = ranker.columns[known_columns]
+    known_columns = ranker.candidates.columns(known_columns)
     known_rows, known_columns = known_rows[known_columns >= 0], known_columns[known_columns >= 0]
     hidden = known_rows.bincount(minlength=len(firsts))
     known_bounds = offsets_of(hidden).tolist()
 
     counts = numbers.new_zeros(len(queries), 3)
-    layout = {"desc": "Ranking", "unit": "query", "total": len(queries), "disable": progress is None or processes.rank() > 0}
-    with tqdm(**{**layout, **(progress or {})}) as bar:
+    layout = {
+        "desc": "Ranking",
+        "unit": "query",
+        "total": len(queries),
+        "disable": progress is None or processes.rank() > 0,
+    }
+    with reusing_memory(), tqdm(**{**layout, **(progress or {})}) as bar:
         for part in ranker.batches(len(firsts), shared=True):
             scores = ranker.scores(queries[firsts[part]])
             asked = slice(bounds[part.start], bounds[part.stop])
@@ -98,7 +113,7 @@ def rank(ranker: Ranker, queries: Queries, known: AnswerIndex | None, progress: 
             counts[order[asked]] = compare(scores, rows, thresholds.where(thresholds.isfinite(), torch.nan))
             bar.update(len(rows) * processes.count())
     if (processes.add_up(counts).sum(1) != len(ranker.ids)).any():
-        raise FloatingPointError("The model gave a NaN or infinite score, so its ranks would mean nothing.")
+        raise FloatingPointError(_NOT_FINITE)
     if known is None:
         return Ranks(counts[:, 0], counts[:, 2] - 1, counts.sum(1))
     return Ranks(counts[:, 0], counts[:, 2], counts.sum(1) + 1 - hidden[numbers][order.argsort()])

@@ -37,7 +37,9 @@ class Hierarchy(nn.Module):
     #: Each sub-relation's centroid among the teacher's t - h
     centroids: Tensor
 
-    def __init__(self, entities: Tensor, relations: Tensor, clusters: Tensor, options: Tensor, centroids: Tensor) -> None:
+    def __init__(
+        self, entities: Tensor, relations: Tensor, clusters: Tensor, options: Tensor, centroids: Tensor
+    ) -> None:
         super().__init__()
         tensors = (entities, relations, clusters, options, centroids)
         for name, tensor in zip(("entities", "relations", "clusters", "options", "centroids"), tensors, strict=True):
@@ -45,7 +47,14 @@ class Hierarchy(nn.Module):
 
     @classmethod
     def fit(
-        cls, triples: Tensor, entities: Tensor, relations: Tensor, *, clusters: int | Tensor, splits: int, threshold: int
+        cls,
+        triples: Tensor,
+        entities: Tensor,
+        relations: Tensor,
+        *,
+        clusters: int | Tensor,
+        splits: int,
+        threshold: int,
     ) -> Self:
         """Cluster the teacher's relations, and split each with more than ``threshold`` triples into ``splits``."""
         from threadpoolctl import threadpool_limits

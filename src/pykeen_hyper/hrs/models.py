@@ -24,6 +24,7 @@ from .teacher import fit_teacher, uniform_vectors
 
 #: Whether a variant has clusters, and whether it has sub-relations (section 3.3)
 VARIANTS = {"full": (True, True), "top-middle": (True, False), "middle-bottom": (False, True), "base": (False, False)}
+SUB = [0.05]
 
 
 class HRSModel(ERModel):
@@ -38,6 +39,8 @@ class HRSModel(ERModel):
         num_clusters: The number of relation clusters; by default a third of the relations.
         num_sub_relations: How many sub-relations a frequent relation has.
         split_threshold: Only relations with more training triples than this get sub-relations.
+        assignment: Which sub-relation a pair has: the `"teacher"`'s nearest centroid, as in the paper, or the one that
+            scores it `"best"`.
         penalties: Equation 8's weights for cluster, relation and sub-relation vectors.
         initialization: `"teacher"`, `"uniform"` (TransE's own) or `"normal"`. Clusters and sub-relations start at zero.
         unit_length: Keep entity vectors at length one.
@@ -68,6 +71,7 @@ class HRSModel(ERModel):
         num_clusters: int | None = None,
         num_sub_relations: int = 3,
         split_threshold: int = 500,
+        assignment: str = "teacher",
         penalties: Sequence[float] = (1e-5, 1e-4, 1e-3),
         initialization: str = "teacher",
         unit_length: bool = True,
@@ -89,11 +93,16 @@ class HRSModel(ERModel):
         if len(penalties) != 3:
             raise InputError(f"penalties needs three weights (cluster, relation, sub-relation), not {penalties!r}.")
         require_qualifier_support(type(self), statements_of(triples_factory))
-        interaction = HRSInteraction(base, base_kwargs)
+        interaction = HRSInteraction(base, base_kwargs, assignment)
         use_clusters, use_splits = VARIANTS[variant]
         shared = {"is_complex": interaction.base.is_complex}
         entities = Table(
-            triples_factory.num_entities, embedding_dim, unit_length=unit_length, rate=entity_dropout, regularizer=regularizer, **shared
+            triples_factory.num_entities,
+            embedding_dim,
+            unit_length=unit_length,
+            rate=entity_dropout,
+            regularizer=regularizer,
+            **shared,
         )
         if hierarchy is None:
             with torch.random.fork_rng(devices=[]):
@@ -140,8 +149,12 @@ class HRSModel(ERModel):
         self.arguments = {
             "base": base,
             "base_kwargs": base_kwargs,
+            "num_clusters": num_clusters,
+            "num_sub_relations": num_sub_relations,
+            "split_threshold": split_threshold,
             "embedding_dim": embedding_dim,
             "variant": variant,
+            "assignment": assignment,
             "penalties": list(penalties),
             "initialization": initialization,
             "unit_length": unit_length,
@@ -149,6 +162,12 @@ class HRSModel(ERModel):
             "relation_dropout": relation_dropout,
         }
         self.reset_parameters_()
+
+    def _fix_base(self, **arguments: Any) -> None:
+        """Record a subclass's own arguments in place of the base that it sets."""
+        self.arguments = {
+            name: value for name, value in self.arguments.items() if not name.startswith("base")
+        } | arguments
 
     @property
     def entities(self) -> Table:
@@ -169,11 +188,16 @@ class HRSModel(ERModel):
         self.interaction.reset_parameters()
         self.relations.clusters.zero_()
         self.relations.sub_relations.zero_()
-        for table, taught in ((self.entities.weight, self.hierarchy.entities), (self.relations.own, self.hierarchy.relations)):
+        for table, taught in (
+            (self.entities.weight, self.hierarchy.entities),
+            (self.relations.own, self.hierarchy.relations),
+        ):
             if self.initialization == "normal":
                 table.normal_(std=0.1)
             else:
                 table.copy_(taught if self.initialization == "teacher" else uniform_vectors(*table.shape))
+        if self.interaction.assignment == "best":  # equal options would never part
+            self.relations.sub_relations[1:].normal_(std=SUB[0])
         if self.normals is not None:
             self.normals.weight.copy_(uniform_vectors(*self.normals.weight.shape))
 
@@ -185,7 +209,9 @@ class HRSModel(ERModel):
     def collect_regularization_term(self) -> Tensor:
         """Equation 8. It is a sum, like the paper's loss, so beside a mean loss it is divided by the batch size."""
         tables = (self.relations.clusters, self.relations.own, self.relations.sub_relations)
-        term = sum(weight * table.square().sum() for weight, table in zip(self.penalties, tables, strict=True) if weight)
+        term = sum(
+            weight * table.square().sum() for weight, table in zip(self.penalties, tables, strict=True) if weight
+        )
         size, self._batch_size = self._batch_size if self.loss.reduction == "mean" else 1, 0
         return term / max(size, 1) + super().collect_regularization_term()
 
@@ -210,7 +236,7 @@ class HRSModel(ERModel):
         scorer = HRSScorer(self)
         ids = torch.arange(self.num_entities, device=known.device) if ids is None else ids
         groups = relation_groups(relations, torch.full_like(relations, heads_asked), inverse=False)
-        return scorer.encode_pairs(known, groups, scorer.entities)(scorer.candidates(ids, scorer.entities(ids)))
+        return scorer.encode_pairs(known, scorer.entities(known), groups)(scorer.candidates(ids, scorer.entities(ids)))
 
 
 def _teacher_vectors(factory: CoreTriplesFactory, teacher: Any, dim: int, epochs: int | None) -> tuple[Tensor, Tensor]:
@@ -256,6 +282,7 @@ class TransEHRS(HRSModel):
 
     def __init__(self, *, scoring_fct_norm: int = 1, power_norm: bool = False, **kwargs: Any) -> None:
         super().__init__(base="transe", base_kwargs={"p": scoring_fct_norm, "power_norm": power_norm}, **kwargs)
+        self._fix_base(scoring_fct_norm=scoring_fct_norm, power_norm=power_norm)
 
 
 class TransHHRS(HRSModel):
@@ -269,6 +296,7 @@ class TransHHRS(HRSModel):
     def __init__(self, *, scoring_fct_norm: int = 2, power_norm: bool = True, **kwargs: Any) -> None:
         kwargs.setdefault("penalties", (1e-5, 1e-5, 1e-3))
         super().__init__(base="transh", base_kwargs={"p": scoring_fct_norm, "power_norm": power_norm}, **kwargs)
+        self._fix_base(scoring_fct_norm=scoring_fct_norm, power_norm=power_norm)
 
 
 class DistMultHRS(HRSModel):
@@ -276,3 +304,4 @@ class DistMultHRS(HRSModel):
 
     def __init__(self, **kwargs: Any) -> None:
         super().__init__(base="distmult", **kwargs)
+        self._fix_base()

@@ -27,7 +27,9 @@ class _Trained(Representation):
         return dropout(vectors, self.rate * self.training)
 
     def _plain_forward(self, indices: Tensor | None = None) -> Tensor:
-        vectors = self.dropped(self.vectors(torch.arange(self.max_id, device=self.device) if indices is None else indices))
+        vectors = self.dropped(
+            self.vectors(torch.arange(self.max_id, device=self.device) if indices is None else indices)
+        )
         return as_complex(vectors) if self.is_complex else vectors
 
     def reset_parameters(self) -> None:

@@ -8,6 +8,7 @@ from torch import Tensor
 from ..data.queries import HEAD, Queries
 from ..ops.products import linear
 from ..ops.rows import gather
+from ..ops.selection import Choice
 from ..scoring.forms import Form, Groups, relation_groups
 from ..scoring.scorer import Candidates, Lookup, Probe
 from ..scoring.stock import TripleScorer
@@ -24,6 +25,7 @@ class HRSScorer(TripleScorer):
     def __init__(self, model: "HRSModel", **options: Any) -> None:
         super().__init__(model, **options)
         self.width = model.hierarchy.options.shape[1]
+        self.by_teacher = self.width > 1 and model.interaction.assignment == "teacher"
 
     def entities(self, ids: Tensor) -> Tensor:
         table = self.model.entities
@@ -33,20 +35,21 @@ class HRSScorer(TripleScorer):
         return table.dropped(vectors)
 
     def candidates(self, ids: Tensor, vectors: Tensor) -> Candidates:
-        return Candidates(ids, vectors, self.model.hierarchy.entities.index_select(0, ids) if self.width > 1 else None)
+        return Candidates(ids, vectors, self.model.hierarchy.entities.index_select(0, ids) if self.by_teacher else None)
 
     def encode(self, queries: Queries, lookup: Lookup) -> Probe:
         groups = relation_groups(queries.triples[:, 1], queries.slots == HEAD, inverse=self.model.use_inverse_triples)
-        return self.encode_pairs(self.inputs(queries), groups, lookup)
+        known = self.inputs(queries)
+        return self.encode_pairs(known, lookup(known), groups)
 
-    def encode_pairs(self, known: Tensor, groups: Groups, lookup: Lookup) -> Probe:
+    def encode_pairs(self, known: Tensor, vectors: Tensor, groups: Groups) -> Probe:
         model, hierarchy = self.model, self.model.hierarchy
         model.note_batch(len(known))
         options = model.relations.vectors(groups.relations, sparse=self.sparse)
         relations = model.relations.dropped(gather(options.flatten(1), groups.of_query)).unflatten(1, options.shape[1:])
         normals = None if model.normals is None else model.normals.vectors(groups.relations, sparse=self.sparse)
-        form = Form(model.interaction.base, lookup(known), relations, groups, normals)
-        if self.width == 1:
+        form = Form(model.interaction.base, vectors, relations, groups, normals)
+        if not self.by_teacher:
             return lambda candidates: form.scores(candidates, self.dtype)
         # The nearest centroid c maximises t.c - h.c - |c|^2 / 2: a part for the candidate, and one for the query.
         centroids = hierarchy.option_centroids(groups.relations) * groups.signs[:, None, None]
@@ -56,6 +59,6 @@ class HRSScorer(TripleScorer):
         def probe(candidates: Candidates) -> Tensor:
             assert candidates.extra is not None
             affinity = linear(centroids.flatten(0, 1), candidates.extra).unflatten(0, centroids.shape[:2])
-            return form.scores(candidates, self.dtype, (affinity, priors))
+            return form.scores(candidates, self.dtype, Choice(groups.of_query, affinity, priors))
 
         return probe

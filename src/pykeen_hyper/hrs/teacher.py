@@ -19,7 +19,9 @@ def uniform_vectors(rows: int, dim: int) -> Tensor:
     return functional.normalize(torch.empty(rows, dim).uniform_(-6 / dim**0.5, 6 / dim**0.5))
 
 
-def fit_teacher(triples: Tensor, entities: int, relations: int, *, dim: int, epochs: int | None) -> tuple[Tensor, Tensor]:
+def fit_teacher(
+    triples: Tensor, entities: int, relations: int, *, dim: int, epochs: int | None
+) -> tuple[Tensor, Tensor]:
     """Entity and relation vectors of TransE with the L1 norm, a margin, Bernoulli negatives and unit-length entities."""
     epochs = max(3, min(50, _BUDGET // len(triples))) if epochs is None else epochs
     batch_size = min(_BATCH_SIZE, max(64, len(triples) // 16))

@@ -23,7 +23,16 @@ from .simd import (
 
 @kernel
 def softmax(
-    start: int, stop: int, scores: Array, shares: Array, answers: Array, smoothing: float, losses: Array, grad: Array
+    start: int,
+    stop: int,
+    scores: Array,
+    surplus: Array,
+    shares: Array,
+    answers: Array,
+    smoothing: float,
+    losses: Array,
+    grad: Array,
+    grad_surplus: Array,
 ) -> None:
     """The mean cross-entropy, where column c stands for the share ``shares[0, c]`` of all entities."""
     width, scale = scores.shape[1], 1 / len(scores)
@@ -32,14 +41,16 @@ def softmax(
         highest, mass, mean = splat(-np.inf), splat(0.0), splat(0.0)
         for column in range(0, width, LANES):
             highest = maximum(highest, load_or(scores, row, column, -np.inf))
-        shift = largest(highest)
+        shift = max(largest(highest), surplus[row])
         for column in range(0, width, LANES):
             score, share = load_or(scores, row, column, shift), load(shares, 0, column)
             weighted = exp(score - shift) * share
             store(masses, 0, column, weighted)
             mass += weighted
             mean += score * share
-        partition = total(mass)
+        beside = np.exp(surplus[row] - shift)
+        partition = total(mass) + beside
+        grad_surplus[row] = beside / partition * scale
         for column in range(0, width, LANES):
             slope = load(masses, 0, column) * (scale / partition) - load(shares, 0, column) * (smoothing * scale)
             store(grad, row, column, slope)
@@ -62,6 +73,7 @@ def binary(
     scale: float,
     losses: Array,
     grad: Array,
+    _: Array,
 ) -> None:
     """Binary cross-entropy against ``floor``, plus ``lift`` at a row's ``columns``; those outside the matrix are skipped."""
     width = scores.shape[1]

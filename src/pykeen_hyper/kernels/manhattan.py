@@ -22,8 +22,18 @@ def distances(start: int, stop: int, queries: Array, blocks: Array, out: Array) 
                 row, a, b = block * dim + d, splat(queries[query, d]), splat(queries[other, d])
                 c0, c1 = load(blocks, row, 0), load(blocks, row, LANES)
                 c2, c3 = load(blocks, row, 2 * LANES), load(blocks, row, 3 * LANES)
-                a0, a1, a2, a3 = a0 - absolute(a - c0), a1 - absolute(a - c1), a2 - absolute(a - c2), a3 - absolute(a - c3)
-                b0, b1, b2, b3 = b0 - absolute(b - c0), b1 - absolute(b - c1), b2 - absolute(b - c2), b3 - absolute(b - c3)
+                a0, a1, a2, a3 = (
+                    a0 - absolute(a - c0),
+                    a1 - absolute(a - c1),
+                    a2 - absolute(a - c2),
+                    a3 - absolute(a - c3),
+                )
+                b0, b1, b2, b3 = (
+                    b0 - absolute(b - c0),
+                    b1 - absolute(b - c1),
+                    b2 - absolute(b - c2),
+                    b3 - absolute(b - c3),
+                )
             for target, parts in ((query, (a0, a1, a2, a3)), (other, (b0, b1, b2, b3))):
                 for part in range(4):
                     store(out, target, block * BLOCK + part * LANES, parts[part])

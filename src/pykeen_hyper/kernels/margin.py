@@ -76,7 +76,9 @@ def backward(
             if not excess <= 0:  # a NaN must reach the loss
                 loss += excess
                 violations += 1
-                _add_gradient(tables, triples, row * group + negative, norm, root, scores[row, negative], scale, slopes, grads)
+                _add_gradient(
+                    tables, triples, row * group + negative, norm, root, scores[row, negative], scale, slopes, grads
+                )
         if violations:
             _add_gradient(tables, triples, row * group, norm, root, scores[row, 0], -violations * scale, slopes, grads)
     return loss * scale
@@ -84,7 +86,15 @@ def backward(
 
 @inline
 def _add_gradient(
-    tables: Tables, triples: Array, i: int, norm: int, root: bool, value: float, weight: float, slopes: Array, grads: Tables
+    tables: Tables,
+    triples: Array,
+    i: int,
+    norm: int,
+    root: bool,
+    value: float,
+    weight: float,
+    slopes: Array,
+    grads: Tables,
 ) -> None:
     project, dim = len(tables[4]) > 0, tables[0].shape[1]
     height = _height(tables, triples, i) if project else np.float32(0)

@@ -1,7 +1,7 @@
 """Scores from products, where each (query, candidate) pair takes the product of its own sub-relation.
 
 With S options a query, ``products`` has the rows ``query * S + option`` and ``affinity`` the rows
-``group * S + option``. A pair takes the first option with the highest ``affinity + prior``.
+``source * S + option``. A pair takes the first option with the highest ``affinity + prior``.
 """
 
 import numpy as np
@@ -13,12 +13,12 @@ FLOOR = 1e-12
 
 
 @inline
-def _choose(affinity: Array, priors: Array, query: int, group: int, column: int) -> Vector:
+def _choose(affinity: Array, priors: Array, query: int, source: int, column: int) -> Vector:
     options, choice = priors.shape[1], splat(0.0)
     if options > 1:
-        best = load(affinity, group * options, column) + priors[query, 0]
+        best = load(affinity, source * options, column) + priors[query, 0]
         for option in range(1, options):
-            value = load(affinity, group * options + option, column) + priors[query, option]
+            value = load(affinity, source * options + option, column) + priors[query, option]
             choice = where_greater(value, best, option, choice)
             best = maximum(best, value)
     return choice
@@ -32,6 +32,7 @@ def forward(
     offsets: Array,
     bias: Array,
     groups: Array,
+    sources: Array,
     affinity: Array,
     priors: Array,
     root: bool,
@@ -39,10 +40,9 @@ def forward(
 ) -> None:
     options = priors.shape[1]
     for query in range(start, stop):
-        group = groups[query]
-        bias_row = group if len(bias) > 1 else 0
+        bias_row = groups[query] if len(bias) > 1 else 0
         for column in range(0, out.shape[1], LANES):
-            choice = _choose(affinity, priors, query, group, column)
+            choice = _choose(affinity, priors, query, sources[query], column)
             score = load(products, query * options, column) + offsets[query, 0]
             for option in range(1, options):
                 value = load(products, query * options + option, column) + offsets[query, option]
@@ -56,7 +56,7 @@ def backward(
     start: int,
     stop: int,
     scores: Array,
-    groups: Array,
+    sources: Array,
     affinity: Array,
     priors: Array,
     root: bool,
@@ -71,7 +71,7 @@ def backward(
     for query in range(start, stop):
         sums[:] = 0
         for column in range(0, scores.shape[1], LANES):
-            choice = _choose(affinity, priors, query, groups[query], column)
+            choice = _choose(affinity, priors, query, sources[query], column)
             grad = load(upstream, query, column)
             if root:
                 distance = 0.0 - load(scores, query, column)

@@ -62,7 +62,9 @@ def _as_vector(context: Any, builder: Any, value: Any, numba_type: Any) -> Any:
 
 def _lanewise(emit: Callable[..., Any], result: Any, *argument_types: Any) -> Any:
     def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
-        return emit(builder, *(_as_vector(context, builder, *pair) for pair in zip(arguments, signature.args, strict=True)))
+        return emit(
+            builder, *(_as_vector(context, builder, *pair) for pair in zip(arguments, signature.args, strict=True))
+        )
 
     return result(*argument_types), generate
 
@@ -92,7 +94,9 @@ sqrt = _unary(lambda builder, a: _call(builder, "llvm.sqrt.v16f32", _FLOATS, a))
 _lane_numbers = _unary(lambda builder, _: builder.sitofp(_LANE_NUMBERS, _FLOATS))
 _nearest = _unary(lambda builder, a: _call(builder, "llvm.rint.v16f32", _FLOATS, a))
 _power_of_two = _unary(
-    lambda builder, a: builder.bitcast(builder.shl(builder.add(builder.fptosi(a, _INTS), _ints(127)), _ints(23)), _FLOATS)
+    lambda builder, a: builder.bitcast(
+        builder.shl(builder.add(builder.fptosi(a, _INTS), _ints(127)), _ints(23)), _FLOATS
+    )
 )
 #: The larger of each pair of lanes. A NaN in the first argument stays.
 maximum = _binary(lambda builder, a, b: builder.select(builder.fcmp_ordered(">", b, a), b, a))
@@ -186,7 +190,9 @@ def uniform(_: Any, seed: Any, index: Any) -> Any:
         bits = builder.xor(builder.mul(builder.add(start, _LANE_NUMBERS), _ints(0x9E3779B1)), seeds)
         for shift, multiplier in ((16, 0x85EBCA6B), (13, 0xC2B2AE35)):  # MurmurHash3's finaliser
             bits = builder.mul(builder.xor(bits, builder.lshr(bits, _ints(shift))), _ints(multiplier))
-        return builder.fmul(builder.sitofp(builder.lshr(bits, _ints(8)), _FLOATS), ir.Constant(_FLOATS, [2.0**-24] * LANES))
+        return builder.fmul(
+            builder.sitofp(builder.lshr(bits, _ints(8)), _FLOATS), ir.Constant(_FLOATS, [2.0**-24] * LANES)
+        )
 
     return _vector(types.int64, types.int64), generate
 

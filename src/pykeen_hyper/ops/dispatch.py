@@ -28,7 +28,9 @@ def torch_only() -> Iterator[None]:
 
 
 def has_kernel(tensor: Tensor) -> bool:
-    return tensor.is_cpu and tensor.dtype in (torch.float32, torch.bfloat16) and not getattr(_state, "torch_only", False)
+    return (
+        tensor.is_cpu and tensor.dtype in (torch.float32, torch.bfloat16) and not getattr(_state, "torch_only", False)
+    )
 
 
 def as_array(value: Any) -> Any:

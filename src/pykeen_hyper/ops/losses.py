@@ -13,30 +13,36 @@ from .dispatch import has_kernel, launch
 
 
 class _FusedLoss(torch.autograd.Function):
-    """The sum over rows of a kernel's losses. The kernel gives their gradient too."""
+    """The sum over rows of a kernel's losses. The kernel gives their gradients too, for the scores and for a value per row."""
 
     @staticmethod
-    def forward(context: Any, scores: Tensor, kernel: Callable[..., None], arguments: tuple[Any, ...]) -> Tensor:
-        losses, context.grad = torch.empty(len(scores)), torch.empty(scores.shape, dtype=scores.dtype)
-        launch(kernel, len(scores), scores, *arguments, losses, context.grad, size=scores.numel())
+    def forward(context: Any, kernel: Callable[..., None], scores: Tensor, per_row: Tensor, *arguments: Any) -> Tensor:
+        losses, context.unused = torch.empty(len(scores)), (None,) * len(arguments)
+        context.grads = (torch.empty(scores.shape, dtype=scores.dtype), torch.zeros(len(scores)))
+        launch(kernel, len(scores), scores, per_row, *arguments, losses, *context.grads, size=scores.numel())
         return losses.sum()
 
     @staticmethod
-    def backward(context: Any, upstream: Tensor) -> tuple[Tensor, None, None]:
-        return context.grad if upstream == 1 else context.grad * upstream, None, None
+    def backward(context: Any, upstream: Tensor) -> tuple[Tensor | None, ...]:
+        scores, per_row = context.grads if upstream == 1 else (grad * upstream for grad in context.grads)
+        return None, scores, per_row if context.needs_input_grad[2] else None, *context.unused
 
 
-def softmax_loss(scores: Tensor, answers: Tensor, shares: Tensor, *, smoothing: float, entities: int) -> Tensor:
+def softmax_loss(
+    scores: Tensor, answers: Tensor, shares: Tensor, *, smoothing: float, entities: int, surplus: Tensor | None = None
+) -> Tensor:
     """The mean cross-entropy over all entities, where column c stands for the share ``shares[c]`` of them.
 
     The target is ``1 - smoothing`` on the answer's column, and the rest is spread evenly over all entities.
+    ``surplus`` is the logarithm of a further term in each row's partition sum.
     """
+    surplus = shares.new_full((len(scores),), -math.inf) if surplus is None else surplus - math.log(entities)
     if has_kernel(scores):
-        mean = _FusedLoss.apply(scores, kernels.losses.softmax, (shares[None], answers, float(smoothing)))
+        mean = _FusedLoss.apply(kernels.losses.softmax, scores, surplus, shares[None], answers, float(smoothing))
         return mean + math.log(entities)
     scores = scores.float()
     target = (1 - smoothing) * scores.gather(1, answers[:, None])[:, 0] + smoothing * (scores @ shares)
-    return ((scores + shares.log()).logsumexp(1) - target).mean() + math.log(entities)
+    return ((scores + shares.log()).logsumexp(1).logaddexp(surplus) - target).mean() + math.log(entities)
 
 
 def binary_loss(scores: Tensor, offsets: Tensor, columns: Tensor, *, floor: float, lift: float, scale: float) -> Tensor:
@@ -45,7 +51,7 @@ def binary_loss(scores: Tensor, offsets: Tensor, columns: Tensor, *, floor: floa
     Row i's answers are ``columns[offsets[i] : offsets[i + 1]]``; those outside the matrix are skipped.
     """
     if has_kernel(scores):
-        return _FusedLoss.apply(scores, kernels.losses.binary, (offsets, columns, floor, lift, scale))
+        return _FusedLoss.apply(kernels.losses.binary, scores, offsets, columns, floor, lift, scale)
     scores = scores.float()
     rows = torch.repeat_interleave(offsets.diff(), output_size=len(columns))
     inside = (columns >= 0) & (columns < scores.shape[1])

@@ -27,5 +27,7 @@ class Manhattan:
             return -torch.cdist(queries, self.candidates, p=1)
         out = torch.empty(len(queries), len(self.candidates))
         blocks = len(self._blocks) // queries.shape[1]
-        launch(kernels.manhattan.distances, blocks, queries, self._blocks, out, size=out.numel() * queries.shape[1] // 8)
+        launch(
+            kernels.manhattan.distances, blocks, queries, self._blocks, out, size=out.numel() * queries.shape[1] // 8
+        )
         return out

@@ -46,8 +46,9 @@ def gather(table: Tensor, ids: Tensor, *, sparse: bool = False) -> Tensor:
 class _NormalisedRows(torch.autograd.Function):
     @staticmethod
     def forward(
-        context: Any, table: Tensor, ids: Tensor, affine: Tensor, rate: float, dtype: torch.dtype, sparse: bool
+        context: Any, table: Tensor, ids: Tensor | None, affine: Tensor, rate: float, dtype: torch.dtype, sparse: bool
     ) -> Tensor:
+        context.whole, ids = ids is None, torch.arange(len(table)) if ids is None else ids
         out, moments = torch.empty(len(ids), table.shape[1], dtype=dtype), torch.empty(len(ids), 2)
         context.inputs = (table, ids, affine, float(rate), draw_seed() if rate else 0)
         context.moments, context.sparse = moments, sparse
@@ -58,19 +59,50 @@ class _NormalisedRows(torch.autograd.Function):
     def backward(context: Any, grad: Tensor) -> tuple[Tensor | None, ...]:
         table, ids = context.inputs[:2]
         blocks = -(-len(ids) // kernels.norm.BLOCK)
-        rows, affine = torch.empty(grad.shape), torch.zeros(2 * blocks, grad.shape[1])
+        rows, affine = torch.empty(grad.shape, dtype=table.dtype), torch.zeros(2 * blocks, grad.shape[1])
         launch(kernels.norm.backward, blocks, *context.inputs, context.moments, grad, rows, affine, size=grad.numel())
         if context.sparse:
             rows = _sparse(ids, rows, table.shape)
-        elif not torch.equal(ids, torch.arange(len(table))):
+        elif not (context.whole or ids.equal(torch.arange(len(table)))):
             rows = sum_rows(rows, ids, len(table))
         return rows, None, affine.view(blocks, 2, -1).sum(0), None, None, None
 
 
 def normalised_rows(
-    table: Tensor, ids: Tensor, norm: torch.nn.LayerNorm, *, rate: float, dtype: torch.dtype, sparse: bool = False
+    table: Tensor,
+    ids: Tensor | None,
+    norm: torch.nn.LayerNorm,
+    *,
+    rate: float,
+    dtype: torch.dtype,
+    sparse: bool = False,
 ) -> Tensor:
-    """``dropout(norm(table[ids]), rate)`` in the format ``dtype``."""
+    """``dropout(norm(table[ids]), rate)`` in the format ``dtype``. Without ids, that is all rows."""
     if not has_kernel(table):
-        return functional.dropout(norm(functional.embedding(ids, table, sparse=sparse)), rate).to(dtype)
+        rows = table if ids is None else functional.embedding(ids, table, sparse=sparse)
+        return functional.dropout(norm(rows.to(norm.weight.dtype)), rate).to(dtype)
     return _NormalisedRows.apply(table, ids, torch.stack([norm.weight, norm.bias]), rate, dtype, sparse)
+
+
+class _PairDots(torch.autograd.Function):
+    @staticmethod
+    def forward(context: Any, a: Tensor, a_rows: Tensor, b: Tensor, b_rows: Tensor) -> Tensor:
+        context.save_for_backward(a, a_rows, b, b_rows)
+        out = torch.empty(len(a_rows))
+        launch(kernels.rows.pair_dots, len(out), a, a_rows, b, b_rows, out, size=len(out) * a.shape[1])
+        return out
+
+    @staticmethod
+    def backward(context: Any, upstream: Tensor) -> tuple[Tensor | None, ...]:
+        a, a_rows, b, b_rows = context.saved_tensors
+        grads, size = (torch.empty(a.shape), torch.empty(b.shape)), len(upstream) * a.shape[1]
+        launch(kernels.rows.pair_gradient, len(a), a_rows, b, b_rows, upstream, grads[0], size=size)
+        launch(kernels.rows.pair_gradient, len(b), b_rows, a, a_rows, upstream, grads[1], size=size)
+        return grads[0], None, grads[1], None
+
+
+def pair_dots(a: Tensor, a_rows: Tensor, b: Tensor, b_rows: Tensor) -> Tensor:
+    """``a[a_rows[i]] . b[b_rows[i]]`` for each i, in float32."""
+    if has_kernel(a):
+        return _PairDots.apply(a, a_rows, b, b_rows)
+    return (a[a_rows] * b[b_rows]).sum(1, dtype=torch.float32)

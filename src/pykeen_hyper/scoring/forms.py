@@ -1,6 +1,5 @@
 """Interactions rewritten so that scoring all candidates is one matrix product, or one pass of L1 distances."""
 
-from collections.abc import Sequence
 from typing import NamedTuple
 
 import torch
@@ -75,8 +74,8 @@ class Form:
         normals = self.normals.index_select(0, self.groups.of_query)[:, None]
         return torch.addcmul(vectors, torch.linalg.vecdot(vectors, normals)[..., None], normals, value=-1)
 
-    def scores(self, candidates: Candidates, dtype: torch.dtype, teacher: Sequence[Tensor] | None = None) -> Tensor:
-        """``teacher`` is the affinity and the priors of a `Choice`, where there are several options."""
+    def scores(self, candidates: Candidates, dtype: torch.dtype, choice: Choice | None = None) -> Tensor:
+        """Without a ``choice``, each pair takes the option that scores it highest."""
         rows, bias = self.vectors.flatten(0, 1), self.offsets.new_zeros(1, len(candidates.ids))
         products = candidates.manhattan(rows) if self.manhattan else linear(rows.to(dtype), candidates.vectors)
         if self.distance and not self.manhattan:
@@ -84,10 +83,11 @@ class Form:
             if self.normals is not None:  # PyKEEN's TransH has normals of any length
                 heights = linear(self.normals.to(dtype), candidates.vectors).float()
                 bias = torch.addcmul(bias, heights.square(), 2 - self.normals.square().sum(1, keepdim=True))
-        elif teacher is None:
+        elif self.offsets.shape[1] == 1:
             return products
-        choice = Choice(self.groups.of_query, *(teacher or (bias[None], self.offsets)))
-        return select(products.view(*self.offsets.shape, -1), self.offsets, bias, choice, root=self.root)
+        products, each = products.view(*self.offsets.shape, -1), torch.arange(len(self.offsets), device=rows.device)
+        choice = choice or Choice(each, products.detach(), self.offsets.detach())
+        return select(products, self.offsets, bias, self.groups.of_query, choice, root=self.root)
 
 
 def relation_groups(relations: Tensor, heads_asked: Tensor, *, inverse: bool) -> Groups:

@@ -4,6 +4,7 @@ from abc import ABC, abstractmethod
 from collections.abc import Callable
 from dataclasses import dataclass
 from functools import cached_property
+from typing import NamedTuple
 
 import torch
 from pykeen.models import Model
@@ -28,12 +29,30 @@ class Candidates:
         return torch.linalg.vecdot(self.vectors, self.vectors)
 
     @cached_property
+    def _sorted(self) -> tuple[Tensor, Tensor]:
+        return self.ids.sort()
+
+    def columns(self, entities: Tensor) -> Tensor:
+        """Each entity's position among the candidates, or -1."""
+        ids, order = self._sorted
+        found = torch.searchsorted(ids, entities).clamp_max_(len(ids) - 1)
+        return torch.where(ids[found] == entities, order[found], -1)
+
+    @cached_property
     def manhattan(self) -> Manhattan:
         return Manhattan(self.vectors)
 
 
-#: From entity ids to their vectors
-Lookup = Callable[[Tensor], Tensor]
+class Lookup(NamedTuple):
+    """The vectors of some entities: entity e has ``table[places[e]]``."""
+
+    table: Tensor
+    places: Tensor
+
+    def __call__(self, ids: Tensor) -> Tensor:
+        return gather(self.table, self.places[ids])
+
+
 #: Encoded queries: from candidates to a (queries, candidates) matrix of scores, where higher is more plausible
 Probe = Callable[[Candidates], Tensor]
 
@@ -72,7 +91,7 @@ class Scorer(ABC):
         used = torch.cat([ids, inputs[places[inputs] < 0].unique()])
         places[used] = torch.arange(len(used), device=ids.device)
         table = self.entities(used)
-        return self.encode(queries, lambda entities: gather(table, places[entities])), table[: len(ids)]
+        return self.encode(queries, Lookup(table, places)), table[: len(ids)]
 
     def scores(self, queries: Queries, ids: Tensor) -> Tensor:
         """The scores of the distinct candidates ``ids`` for each query."""

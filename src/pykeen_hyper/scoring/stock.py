@@ -16,7 +16,7 @@ class TripleScorer(Scorer):
     """Any PyKEEN model, through its own ``score_t`` and ``score_h``."""
 
     def inputs(self, queries: Queries) -> Tensor:
-        return queries.statements.triples[queries.rows, 2 * (queries.slots == HEAD)]
+        return queries.subjects
 
     def entities(self, ids: Tensor) -> Tensor:
         return torch.empty(len(ids), 0, device=ids.device)

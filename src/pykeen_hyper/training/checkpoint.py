@@ -82,7 +82,9 @@ class Checkpoint:
                 if header["version"] > _VERSION:
                     raise InputError(f"{self.path} is from a newer pykeen-hyper. Upgrade to resume it.")
                 if changed := [name for name, value in self.identity.items() if header["identity"].get(name) != value]:
-                    raise InputError(f"{self.path} is from a run with different {', '.join(changed)}, so it cannot be resumed.")
+                    raise InputError(
+                        f"{self.path} is from a run with different {', '.join(changed)}, so it cannot be resumed."
+                    )
                 return _unpack(header["state"], file)
         except (SafetensorError, KeyError, TypeError, json.JSONDecodeError) as error:
             raise InputError(f"{self.path} is damaged ({error}). Delete it to start again.") from error

@@ -26,6 +26,7 @@ from ..errors import InputError, require_among, require_positive, require_rate
 from ..hrs.negatives import BernoulliSampler
 from ..ops import processes
 from ..ops.adam import is_plain_adam
+from ..ops.allocator import reusing_memory
 from ..ops.dispatch import draw_seed
 from ..ops.products import fastest_dtype
 from ..scoring.stock import scorer_for
@@ -46,11 +47,12 @@ class HyperTrainingLoop(SLCWATrainingLoop):
     other losses use PyKEEN's negative samplers.
 
     Args:
-        num_candidates: How many entities are sampled for a batch's softmax, beside its answers. None takes all.
+        num_candidates: How many entities are sampled for a batch's softmax, beside its own. None takes all.
         precision: The format of matrix products: `"float32"`, `"bfloat16"`, or `"auto"` for what the hardware has.
         sparse_updates: Update only the rows that a batch uses. Needs Adam or AdamW.
         warmup: Raise the learning rate over this share of all steps, then lower it linearly to zero.
         initialize: Called with the freshly initialised model, to give it other starting weights.
+        identity: Further JSON values that must be the same for a checkpoint to be resumed.
     """
 
     def __init__(
@@ -61,6 +63,7 @@ class HyperTrainingLoop(SLCWATrainingLoop):
         sparse_updates: bool = False,
         warmup: float | None = None,
         initialize: Callable[[Model], None] | None = None,
+        identity: Mapping[str, Any] | None = None,
         **kwargs: Any,
     ) -> None:
         super().__init__(**kwargs)
@@ -75,6 +78,7 @@ class HyperTrainingLoop(SLCWATrainingLoop):
             raise InputError('The hyper loop has no inductive mode and no loss weights. Pass training_loop="slcwa".')
         self.num_candidates, self.sparse_updates = num_candidates, sparse_updates
         self.precision, self.warmup, self.initialize = precision, warmup, initialize
+        self.identity = dict(identity or {})
         #: Seconds of training up to the end of each epoch, validation included, over all resumptions
         self.seconds_per_epochs: list[float] = []
         #: [epoch, the stopper's metric], for each time it was measured
@@ -119,7 +123,7 @@ class HyperTrainingLoop(SLCWATrainingLoop):
         layout = {"desc": "Training", "unit": "batch", "total": steps * num_epochs, "initial": steps * self._epoch}
         hidden = not use_tqdm or processes.rank() > 0
         try:
-            with tqdm(**{**layout, "disable": hidden, **(tqdm_kwargs or {})}) as progress:
+            with reusing_memory(), tqdm(**{**layout, "disable": hidden, **(tqdm_kwargs or {})}) as progress:
                 while self._epoch < num_epochs and not (best.stopped or self._should_stop):
                     start = time.perf_counter() - (self.seconds_per_epochs or [0])[-1]
                     loss = self._run_epoch(objective, batch_size, steps, stepper, hooks, progress)
@@ -191,21 +195,28 @@ class HyperTrainingLoop(SLCWATrainingLoop):
         hooks.register_training_loop(self)
         return hooks
 
-    def _checkpoint(self, factory: CoreTriplesFactory, identity: dict[str, Any], options: dict[str, Any]) -> Checkpoint | None:
-        name, directory, minutes = (options.pop(f"checkpoint_{key}", None) for key in ("name", "directory", "frequency"))
+    def _checkpoint(
+        self, factory: CoreTriplesFactory, identity: dict[str, Any], options: dict[str, Any]
+    ) -> Checkpoint | None:
+        name, directory, minutes = (
+            options.pop(f"checkpoint_{key}", None) for key in ("name", "directory", "frequency")
+        )
         if name is None:
             return None
         model, loop_options = self.model, (self.num_candidates, self.precision, self.sparse_updates, self.warmup)
         identity |= {
             "training data": [fingerprint(statements_of(factory)), factory.num_entities, factory.num_relations],
             "model settings": [type(model).__name__, getattr(model, "arguments", None) or str(model)],
-            "loss": [type(self.loss).__name__, {k: v for k, v in vars(self.loss).items() if isinstance(v, float | int | str) and k != "training"}],
+            "loss": [
+                type(self.loss).__name__,
+                {k: v for k, v in vars(self.loss).items() if isinstance(v, float | int | str) and k != "training"},
+            ],
             "optimizer": [type(self.optimizer).__name__, self.optimizer.defaults],
             "scheduler": self.lr_scheduler and [type(self.lr_scheduler).__name__, _scheduler_state(self.lr_scheduler)],
             "loop settings": [*loop_options, self.negative_sampler, self.negative_sampler_kwargs],
             "number of processes": processes.count(),
         }
-        return Checkpoint(Path(directory or PYKEEN_CHECKPOINTS, name), identity, minutes)
+        return Checkpoint(Path(directory or PYKEEN_CHECKPOINTS, name), identity | self.identity, minutes)
 
     def _start_afresh(self) -> None:
         self.model.reset_parameters_()
@@ -219,7 +230,13 @@ class HyperTrainingLoop(SLCWATrainingLoop):
         self._seed = int(seed)
 
     def _run_epoch(
-        self, objective: Objective, batch_size: int, steps: int, stepper: Stepper, hooks: callbacks.TrainingCallback, progress: tqdm
+        self,
+        objective: Objective,
+        batch_size: int,
+        steps: int,
+        stepper: Stepper,
+        hooks: callbacks.TrainingCallback,
+        progress: tqdm,
     ) -> float:
         # Each epoch has a seed of its own, so a checkpoint needs no random state.
         epoch, rank, count = self._epoch + 1, processes.rank(), processes.count()

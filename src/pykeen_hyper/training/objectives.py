@@ -12,7 +12,8 @@ from ..data.answers import AnswerIndex
 from ..data.keys import group
 from ..data.queries import Queries
 from ..ops.losses import binary_loss, softmax_loss
-from ..scoring.scorer import Scorer
+from ..scoring.bonus import BonusProbe
+from ..scoring.scorer import Candidates, Probe, Scorer
 
 
 class Objective(ABC):
@@ -47,7 +48,7 @@ class _QueryObjective(Objective):
 
 
 class SharedCandidates(_QueryObjective):
-    """Softmax over the batch's answers and a uniform sample that stands for all other entities.
+    """Softmax over the batch's own entities and a uniform sample that stands for all other entities.
 
     With any other PyKEEN loss, the sample is each query's negatives.
     """
@@ -56,28 +57,41 @@ class SharedCandidates(_QueryObjective):
         super().__init__(scorer, queries, smoothing)
         self.sample = self.model.num_entities if sample is None else sample
 
-    def _candidates(self, answers: Tensor) -> tuple[Tensor, Tensor, Tensor]:
+    def _candidates(self, queries: Queries) -> tuple[Tensor, Tensor, Tensor]:
         """Distinct candidates, the share of all entities that each stands for, and each answer's column."""
-        total, device = self.model.num_entities, answers.device
-        size = len(answers) + self.sample  # fixed, whatever the number of distinct answers
+        answers, total, device = queries.answers, self.model.num_entities, queries.rows.device
+        size = 2 * len(answers) + self.sample  # fixed, however many of the batch's entities are distinct
         if size >= total:
             return torch.arange(total, device=device), torch.full((total,), 1 / total, device=device), answers
-        exact, columns = answers.unique(return_inverse=True)
+        # A query's own entity is the likeliest wrong answer, and a sample would seldom hold it.
+        exact, columns = torch.cat([answers, queries.subjects]).unique(return_inverse=True)
         others, wanted = total - len(exact), size - len(exact)
         # One draw from each of `wanted` equal stretches: distinct, and at a cost that does not grow with the table.
         edges = torch.arange(wanted + 1, device=device) * others // wanted
         widths = edges.diff()
         drawn = edges[:-1] + torch.randint(2**62, (wanted,), device=device) % widths
         drawn += torch.searchsorted(exact - torch.arange(len(exact), device=device), drawn, right=True)
-        return torch.cat([exact, drawn]), torch.cat([torch.ones_like(exact), widths]) / total, columns
+        return torch.cat([exact, drawn]), torch.cat([torch.ones_like(exact), widths]) / total, columns[: len(answers)]
+
+    def _softmax(self, probe: Probe, candidates: Candidates, shares: Tensor, columns: Tensor) -> Tensor:
+        options: dict[str, Any] = {"smoothing": self.smoothing, "entities": self.model.num_entities}
+        if not isinstance(probe, BonusProbe):
+            return softmax_loss(probe(candidates), columns, shares, **options)
+        # A sample would hardly ever hold the few entities with a bonus, so they are counted exactly.
+        loss = softmax_loss(probe.plain(candidates), columns, shares, surplus=probe.surplus(), **options)
+        hits = probe.entities == candidates.ids[columns][probe.queries]
+        targets = hits * (1 - self.smoothing) + self.smoothing / self.model.num_entities
+        return loss - probe.amounts @ targets / len(columns)
 
     def loss(self, rows: Tensor) -> Tensor:
         queries, loss, total = self.queries[rows], self.model.loss, self.model.num_entities
-        ids, shares, columns = self._candidates(queries.answers)
-        scores = self.scorer.scores(queries, ids)
+        ids, shares, columns = self._candidates(queries)
+        probe, vectors = self.scorer.prepare(queries, ids)
+        candidates = self.scorer.candidates(ids, vectors)
         if type(loss) is CrossEntropyLoss:
-            mean = softmax_loss(scores, columns, shares, smoothing=self.smoothing, entities=total)
+            mean = self._softmax(probe, candidates, shares, columns)
             return mean if loss.reduction == "mean" else mean * len(rows)
+        scores = probe(candidates)
         others = torch.randint(len(ids) - 1, (len(rows), min(self.sample, len(ids) - 1, 64)), device=ids.device)
         negatives = scores.gather(1, others + (others >= columns[:, None])).float()
         positives = scores.gather(1, columns[:, None]).float()

@@ -58,8 +58,10 @@ class KernelMargin(SampledNegatives):
         base = model.interaction.base
         translation = type(base) in (modules.TransEInteraction, modules.TransHInteraction) and base.p in (1, 2)
         extras = (smoothing, sampler.filterer, model.entities.regularizer, model.entities.rate, model.relations.rate)
-        plain = model.loss.reduction == "mean" and not any(extras)
-        return (translation or type(base) is modules.DistMultInteraction) and plain and has_kernel(model.entities.weight)
+        plain = model.loss.reduction == "mean" and model.interaction.assignment == "teacher" and not any(extras)
+        return (
+            (translation or type(base) is modules.DistMultInteraction) and plain and has_kernel(model.entities.weight)
+        )
 
     def __init__(self, model: HRSModel, triples: Tensor, sampler: NegativeSampler, *, sparse: bool) -> None:
         super().__init__(model, triples, sampler, smoothing=0.0)

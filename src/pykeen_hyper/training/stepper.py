@@ -20,7 +20,9 @@ class Stepper:
     def step(self, number: int) -> None:
         """Take the step with this number, counted from 0, and clear the gradients."""
         if self.warmup is not None:
-            share = min((number + 1) / max(1, self.warmup * self.steps), (1 - number / self.steps) / (1 - self.warmup), 1)
+            share = min(
+                (number + 1) / max(1, self.warmup * self.steps), (1 - number / self.steps) / (1 - self.warmup), 1
+            )
             for group in self.optimizer.param_groups:
                 group["lr"] = group.setdefault("initial_lr", group["lr"]) * share
         if self.fused:

@@ -6,18 +6,12 @@ from torch import Tensor, nn
 from ..ops.attention import attention
 from ..ops.dropout import dropout
 from ..ops.products import linear
-from ..ops.rows import gather
+from ..ops.rows import gather, normalised_rows
 
 
 class Linear(nn.Linear):
     def forward(self, x: Tensor) -> Tensor:
         return linear(x, self.weight, self.bias)
-
-
-class LayerNorm(nn.LayerNorm):
-    def forward(self, x: Tensor) -> Tensor:
-        # Only the CPU's layer norm takes bfloat16 values with float32 weights.
-        return super().forward(x) if x.is_cpu else super().forward(x.float()).to(x.dtype)
 
 
 class Layer(nn.Module):
@@ -28,7 +22,7 @@ class Layer(nn.Module):
         self.heads, self.rate = heads, rate
         self.ask, self.remember, self.mix = Linear(dim, dim), Linear(dim, 2 * dim), Linear(dim, dim)
         self.widen, self.narrow = Linear(dim, hidden_dim), Linear(hidden_dim, dim)
-        self.first_norm, self.second_norm = LayerNorm(dim), LayerNorm(dim)
+        self.first_norm, self.second_norm = nn.LayerNorm(dim), nn.LayerNorm(dim)
 
     @torch.no_grad()
     def reset_parameters(self) -> None:
@@ -45,5 +39,7 @@ class Layer(nn.Module):
         rate = self.rate * self.training
         x, askers = (tokens, lengths) if only is None else (gather(tokens, only), torch.ones_like(lengths))
         heard = attention(self.ask(x), self.remember(tokens), askers, lengths, heads=self.heads, rate=rate)
-        x = self.first_norm(x + dropout(self.mix(heard), rate))
-        return self.second_norm(x + dropout(self.narrow(dropout(self.widen(x), rate, relu=True)), rate))
+        x = x + dropout(self.mix(heard), rate)
+        x = normalised_rows(x, None, self.first_norm, rate=0, dtype=x.dtype)
+        x = x + dropout(self.narrow(dropout(self.widen(x), rate, relu=True)), rate)
+        return normalised_rows(x, None, self.second_norm, rate=0, dtype=x.dtype)

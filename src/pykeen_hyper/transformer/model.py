@@ -14,6 +14,7 @@ from ..data.queries import HEAD, TAIL, Queries
 from ..data.statements import Statements
 from ..errors import InputError, require_among, require_positive, require_rate
 from .encoder import Layer, Linear
+from .links import Links
 from .scorer import TransformerScorer
 from .tokens import ROLES
 
@@ -35,6 +36,8 @@ class HyTransformer(Model):
         reciprocal_qualifiers: Mask each qualifier value in the statement's reciprocal reading too.
         input_dropout: Further dropout on the entities of a query. The paper has none.
         initialization: `"xavier"` as in the paper, or `"small"`, which suits a high learning rate.
+        link_limit: Add a learned bonus for the training neighbours of each query entity that has at most this many
+            links. The paper has none.
     """
 
     hpo_default: ClassVar[Mapping[str, Any]] = {
@@ -63,11 +66,13 @@ class HyTransformer(Model):
         reciprocal_qualifiers: bool = True,
         input_dropout: float = 0.0,
         initialization: str = "xavier",
+        link_limit: int | None = None,
         **kwargs: Any,
     ) -> None:
         given = dict(locals())
         super().__init__(triples_factory=triples_factory, **kwargs)
         require_positive(embedding_dim=embedding_dim, hidden_dim=hidden_dim, num_layers=num_layers, num_heads=num_heads)
+        require_positive(link_limit=link_limit)
         require_rate(dropout=dropout, entity_dropout=entity_dropout, input_dropout=input_dropout)
         require_among(("xavier", "small"), initialization=initialization)
         if embedding_dim % num_heads:
@@ -87,15 +92,23 @@ class HyTransformer(Model):
         self.relation_norm = nn.LayerNorm(embedding_dim) if relation_norm else nn.Identity()
         self.layers = nn.ModuleList(Layer(embedding_dim, hidden_dim, num_heads, dropout) for _ in range(num_layers))
         self.output = Linear(embedding_dim, embedding_dim)
+        self.links = None
+        if link_limit:
+            sizes = (self.num_entities, self.num_real_relations)
+            self.links = Links(statements_of(triples_factory), *sizes, dim=embedding_dim, limit=link_limit)
         self.reset_parameters_()
 
     @torch.no_grad()
     def _reset_parameters_(self) -> None:
-        for module in (self.entity_norm, self.relation_norm, self.output, *self.layers):
+        for module in (self.entity_norm, self.relation_norm, self.output, self.links, *self.layers):
             if hasattr(module, "reset_parameters"):
                 module.reset_parameters()
         small = self.initialization == "small"
-        for table, like in ((self.entities, self.entities), (self.mask, self.entities), (self.relations, self.relations)):
+        for table, like in (
+            (self.entities, self.entities),
+            (self.mask, self.entities),
+            (self.relations, self.relations),
+        ):
             table.normal_(std=0.02 if small else (2 / sum(like.shape)) ** 0.5)
         self.roles.normal_()
         if small:
@@ -115,6 +128,8 @@ class HyTransformer(Model):
                 "This model was trained with qualifiers, which PyKEEN's own scoring would drop. Pass "
                 'training_loop="hyper" and evaluator="hyper", and predict with pykeen_hyper.Run.'
             )
+        if self.training and self.links is not None:
+            raise InputError('A model with link_limit trains only with training_loop="hyper", and no negative sampler.')
         flipped = torch.full_like(relations, heads_asked, dtype=torch.bool)
         if self.use_inverse_triples:
             relations, flipped = relations // 2, flipped ^ (relations % 2 == 1)
@@ -122,11 +137,10 @@ class HyTransformer(Model):
         return Queries.of(statements, torch.where(flipped, HEAD, TAIL))
 
     def _score(self, known: Tensor, relations: Tensor, ids: Tensor | None, *, heads_asked: bool) -> Tensor:
-        scorer = TransformerScorer(self)
-        vectors = scorer.query_vectors(self._queries(known, relations, heads_asked=heads_asked), scorer.entities)
         ids = torch.arange(self.num_entities, device=known.device) if ids is None else ids
-        candidates = scorer.entities(ids.flatten()).unflatten(0, ids.shape)
-        return vectors @ candidates.T if ids.ndim == 1 else torch.linalg.vecdot(vectors[:, None], candidates)
+        distinct, columns = ids.unique(return_inverse=True)
+        scores = TransformerScorer(self).scores(self._queries(known, relations, heads_asked=heads_asked), distinct)
+        return scores.gather(1, columns.expand(len(scores), -1))
 
     def score_t(self, hr_batch: Tensor, *, tails: Tensor | None = None, **_: Any) -> Tensor:
         return self._score(hr_batch[:, 0], hr_batch[:, 1], tails, heads_asked=False)

@@ -10,8 +10,9 @@ from ..data.queries import Queries
 from ..ops.dropout import dropout
 from ..ops.products import ROW_STEP, linear
 from ..ops.rows import gather, normalised_rows
+from ..scoring.bonus import BonusProbe
 from ..scoring.scorer import Lookup, Probe, Scorer
-from .tokens import KEY, RELATION, tokenise
+from .tokens import Tokens, tokenise
 
 if TYPE_CHECKING:
     from .model import HyTransformer
@@ -31,14 +32,29 @@ class TransformerScorer(Scorer):
             return dropout(gather(table, ids, sparse=sparse), rate).to(self.dtype)
         return normalised_rows(table, ids, model.entity_norm, rate=rate, dtype=self.dtype, sparse=sparse)
 
-    def encode(self, queries: Queries, lookup: Lookup) -> Probe:
-        vectors = self.query_vectors(queries, lookup)
-        return lambda candidates: linear(vectors, candidates.vectors)
+    def inputs(self, queries: Queries) -> Tensor:
+        tokens, links = tokenise(queries), self.model.links
+        entities = tokens.ids[tokens.is_entity]
+        return entities if links is None else torch.cat([entities, links.neighbours_of(entities)])
 
-    def query_vectors(self, queries: Queries, lookup: Lookup) -> Tensor:
+    def encode(self, queries: Queries, lookup: Lookup) -> Probe:
         model, tokens = self.model, tokenise(queries)
-        is_relation = (tokens.roles == RELATION) | (tokens.roles == KEY)
-        is_entity = ~is_relation & (tokens.ids >= 0)
+        x = self._embed(tokens, lookup)
+        for layer in model.layers[:-1]:
+            x = layer(x, tokens.lengths)
+        masks = model.layers[-1](x, tokens.lengths, only=tokens.masks)
+        vectors = model.output(masks)
+        if model.links is None:
+            return lambda candidates: linear(vectors, candidates.vectors)
+        places = tokens.is_entity.nonzero()[:, 0]
+        owners = torch.repeat_interleave(tokens.lengths, output_size=len(tokens.ids))[places]
+        bonuses = model.links(
+            masks, gather(x, places), owners, tokens.ids[places], queries.statements.take(queries.rows)
+        )
+        return BonusProbe(vectors, *bonuses, lookup)
+
+    def _embed(self, tokens: Tokens, lookup: Lookup) -> Tensor:
+        model, is_entity, is_relation = self.model, tokens.is_entity, tokens.is_relation
         relations, relation_rows = tokens.ids[is_relation].unique(return_inverse=True)
         parts = [
             self._processed(model.mask, tokens.ids.new_zeros(1), sparse=False),
@@ -49,7 +65,4 @@ class TransformerScorer(Scorer):
         rows[is_relation] = 1 + relation_rows
         spare = (0, -len(rows) % (2 * ROW_STEP))  # tokens of no statement, which keep the number of shapes small
         x = gather(torch.cat(parts), functional.pad(rows, spare))
-        x = x + gather(model.roles.to(self.dtype), functional.pad(tokens.roles, spare))
-        for layer in model.layers[:-1]:
-            x = layer(x, tokens.lengths)
-        return model.output(model.layers[-1](x, tokens.lengths, only=tokens.masks))
+        return x + gather(model.roles.to(self.dtype), functional.pad(tokens.roles, spare))

@@ -20,6 +20,14 @@ class Tokens(NamedTuple):
     lengths: Tensor
     masks: Tensor
 
+    @property
+    def is_relation(self) -> Tensor:
+        return (self.roles == RELATION) | (self.roles == KEY)
+
+    @property
+    def is_entity(self) -> Tensor:
+        return ~self.is_relation & (self.ids >= 0)
+
 
 def tokenise(queries: Queries) -> Tokens:
     statements, flipped = queries.statements.take(queries.rows), queries.flipped

@@ -1,0 +1,91 @@
+"""Options and output that several commands share."""
+
+import json
+import sys
+from collections.abc import Callable, Mapping
+from functools import wraps
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+import click
+
+if TYPE_CHECKING:
+    import pandas as pd
+
+    from ..runs.run import Run
+
+FILE = click.Path(exists=True, dir_okay=False, path_type=Path)
+folder_argument = click.argument("folder", metavar="DIR", type=click.Path(exists=True, file_okay=False, path_type=Path))
+json_option = click.option("--json", "as_json", is_flag=True, help="Print JSON.")
+device_option = click.option("--device", help="cpu or cuda. By default a GPU if there is one.")
+
+_READING = {
+    "format": click.option(
+        "--format", type=click.Choice(["table", "json", "rdf"]), help="If the file's name does not tell."
+    ),
+    "columns": click.option(
+        "--columns", metavar="HEAD,RELATION,TAIL", help="The names of a table's three main columns."
+    ),
+    "header": click.option(
+        "--header/--no-header", default=None, help="Whether a table has a header, if that is unclear."
+    ),
+    "delimiter": click.option("--delimiter", help="The character between a table's fields, if that is unclear."),
+    "encoding": click.option("--encoding", help="If it is not UTF-8."),
+    "literals": click.option(
+        "--literals",
+        type=click.Choice(["bin", "keep", "drop"]),
+        help="For typed values in RDF and Wikidata. bin, the default, groups dates and numbers, and drops free text.",
+    ),
+}
+
+
+def top_option(default: int) -> Callable[..., Any]:
+    return click.option(
+        "--top", type=click.IntRange(min=1), default=default, show_default=True, help="How many to show."
+    )
+
+
+def reading_options(command: Callable[..., None]) -> Callable[..., None]:
+    """Adds the options for reading files, and passes those that are given as one argument, ``reading``."""
+
+    @wraps(command)
+    def wrapper(**arguments: Any) -> None:
+        reading = {name: value for name in _READING if (value := arguments.pop(name)) is not None}
+        if "columns" in reading:
+            reading["columns"] = reading["columns"].split(",")
+        if reading.get("delimiter") in ("\\t", "tab"):
+            reading["delimiter"] = "\t"
+        command(reading=reading, **arguments)
+
+    for option in reversed(_READING.values()):
+        wrapper = option(wrapper)
+    return wrapper
+
+
+def open_run(folder: Path, device: str | None = None) -> "Run":
+    from ..runs.folder import load
+
+    return load(folder, device=device)
+
+
+def print_json(value: Any) -> None:
+    click.echo(json.dumps(value, indent=2, ensure_ascii=False))
+
+
+def print_table(table: "pd.DataFrame", as_json: bool) -> None:
+    from ..runs.tables import write_frame
+
+    if as_json:
+        click.echo(table.to_json(orient="records", force_ascii=False))
+    else:
+        write_frame(sys.stdout, table)
+
+
+def print_metrics(rows: Mapping[str, Mapping[str, float] | None]) -> None:
+    click.echo(f"{'MRR':>6} {'Hits@1':>7} {'Hits@3':>7} {'Hits@10':>8} {'mean rank':>10}")
+    for name, row in rows.items():
+        if row:
+            count = f" ({row['statements']:,})" if "statements" in row else ""
+            click.echo(
+                f"{row['mrr']:6.3f} {row['hits@1']:7.3f} {row['hits@3']:7.3f} {row['hits@10']:8.3f} {row['mr']:10.1f}  {name}{count}"
+            )

@@ -1,0 +1,60 @@
+"""Commands that look at a user's files."""
+
+from itertools import islice
+from pathlib import Path
+from typing import Any
+
+import click
+
+from .common import FILE, json_option, print_json, reading_options
+
+
+@click.command()
+@click.argument("files", metavar="FILE...", nargs=-1, required=True, type=FILE)
+@json_option
+@reading_options
+def inspect(files: tuple[Path, ...], as_json: bool, reading: dict[str, Any]) -> None:
+    """Describe files of statements. For several, such as splits, also show their overlap."""
+    from ..data import summary
+
+    result = summary.inspect(*files, **reading)
+    if as_json:
+        return print_json(result)
+    for file in result.get("files", [result]):
+        lengths = ", ".join(
+            f"{number:,} with {count}" for count, number in file["statements_by_qualifier_count"].items()
+        )
+        rare = ", ".join(f"{label} ({count})" for label, count in islice(file["rare_relations"].items(), 5))
+        click.echo(file["file"])
+        click.echo(
+            f"  {file['statements']:,} statements, {file['entities']:,} entities, {file['relations']:,} relations"
+        )
+        click.echo(f"  {file['share_with_qualifiers']:.1%} have qualifiers: {lengths}")
+        click.echo(
+            f"  {len(file['rare_relations']):,} relations have at most {summary.RARE} statements{rare and f', such as {rare}'}"
+        )
+    for pair in result.get("overlap", ()):
+        click.echo(f"{pair['second']} against {pair['first']}")
+        click.echo(f"  {pair['statements']:,} statements are in both, and {pair['main_triples']:,} share a main triple")
+        click.echo(f"  {pair['with_unseen_head_or_tail']:,} have a head or tail that {pair['first']} lacks")
+
+
+@click.command()
+@click.argument("file", type=FILE)
+@click.option("--out", type=click.Path(dir_okay=False, path_type=Path), help="The file to write; by default, print.")
+@click.option("--overwrite", is_flag=True, help="Replace that file if it exists.")
+@reading_options
+def convert(file: Path, out: Path | None, overwrite: bool, reading: dict[str, Any]) -> None:
+    """Write FILE's statements as JSON Lines, the native format."""
+    if out and out.exists() and not overwrite:
+        raise click.ClickException(f"{out} exists. Choose another name, or pass --overwrite.")
+    from ..data.factory import StatementFactory
+
+    factory = StatementFactory.from_path(file, **reading)
+    if out:
+        factory.to_json_lines(out)
+    else:
+        click.get_binary_stream("stdout").writelines(factory.json_lines())
+
+
+COMMANDS = [inspect, convert]

@@ -1,0 +1,121 @@
+"""The `train` command."""
+
+import json
+from pathlib import Path
+from typing import Any
+
+import click
+
+from ..errors import InputError
+from .common import FILE, device_option, print_metrics, reading_options
+
+#: Where a key without a dot belongs. Any other is an argument of the pipeline or else of the model.
+_SHORT_KEYS = {
+    "optimizer_kwargs": ("lr", "weight_decay"),
+    "training_kwargs": ("batch_size", "label_smoothing", "num_epochs"),
+    "training_loop_kwargs": ("num_candidates", "precision", "sparse_updates", "warmup"),
+    "loss_kwargs": ("margin",),
+}
+
+
+def _apply(setting: str, arguments: dict[str, Any]) -> None:
+    import inspect
+
+    from pykeen.pipeline import pipeline
+
+    key, equals, text = setting.partition("=")
+    if not (key and equals):
+        raise InputError(f"--set needs KEY=VALUE, not {setting!r}.")
+    *parents, name = key.split(".")
+    known = [*inspect.signature(pipeline).parameters, "create_inverse_triples"]
+    if not parents and name not in known:
+        parents = [next((group for group, names in _SHORT_KEYS.items() if name in names), "model_kwargs")]
+    if parents and parents[0] not in known:
+        raise InputError(f"--set {key}: the pipeline has no argument {parents[0]!r}.")
+    for parent in parents:
+        arguments = arguments.setdefault(parent, {})
+    try:
+        arguments[name] = json.loads({"True": "true", "False": "false", "None": "null"}.get(text, text))
+    except ValueError:
+        arguments[name] = text
+
+
+@click.command()
+@click.option("--dataset", help="A data set by name, such as umls, fb15k237 or wd50k.")
+@click.option("--train", "training", type=FILE, help="Your statements. Splits that are not given are held out of them.")
+@click.option("--valid", "validation", type=FILE, help="Validation statements.")
+@click.option("--test", "testing", type=FILE, help="Test statements.")
+@click.option("--out", required=True, type=click.Path(path_type=Path), help="The run folder to write.")
+@click.option("--model", help="By default HyTransformer for data with qualifiers, and DistMultHRS for triples.")
+@click.option(
+    "--preset", type=click.Choice(["default", "paper", "paper-classification"]), default="default", help="The recipe."
+)
+@click.option(
+    "--protocol", type=click.Choice(["default", "paper"]), help="How to train and rank; by default the preset's."
+)
+@click.option(
+    "--epochs", type=click.IntRange(min=1), help="By default the preset's, which follows the size of the data."
+)
+@click.option(
+    "--seed",
+    "random_seed",
+    type=click.IntRange(0, 2**32 - 1),
+    default=0,
+    show_default=True,
+    help="For splitting and training.",
+)
+@device_option
+@click.option(
+    "--set",
+    "settings",
+    multiple=True,
+    metavar="KEY=VALUE",
+    help="Any other setting, as in lr=0.01 or model_kwargs.embedding_dim=64.",
+)
+@click.option("--drop-qualifiers", is_flag=True, help="Use the main triples alone.")
+@click.option(
+    "--init-from", type=click.Path(exists=True, file_okay=False, path_type=Path), help="An earlier run to start from."
+)
+@click.option("--resume", is_flag=True, help="Continue an interrupted run. Repeat its other options.")
+@click.option("--overwrite", is_flag=True, help="Replace a run that is in the folder.")
+@reading_options
+def train(
+    out: Path, settings: tuple[str, ...], drop_qualifiers: bool, reading: dict[str, Any], **arguments: Any
+) -> None:
+    """Train and evaluate a model, and save the run."""
+    if (arguments["dataset"] is None) == (arguments["training"] is None):
+        raise click.UsageError("Give either --dataset or --train.")
+    from pykeen.training.training_loop import NonFiniteLossError
+
+    from ..ops import processes
+    from ..runs.train import train as train_run
+
+    arguments["dataset_kwargs"] = reading | ({"qualifiers": False} if drop_qualifiers else {})
+    for setting in settings:
+        _apply(setting, arguments)
+    try:
+        run = train_run(out, **arguments)
+    except KeyboardInterrupt:
+        click.echo("\nInterrupted. Repeat the command with --resume to continue.", err=True)
+        raise SystemExit(130) from None
+    except NonFiniteLossError as error:
+        raise InputError(str(error)) from error
+    except (TypeError, ValueError, KeyError) as error:
+        # PyKEEN and torch check their own arguments, with whichever error they like.
+        if isinstance(error, InputError) or not (settings or (reading and arguments["dataset"])):
+            raise
+        raise InputError(f"A setting was refused: {error}") from error
+    if processes.rank() == 0:
+        metrics, part = run.metrics, "test" if "test" in run.metrics else "validation"
+        print_metrics(
+            {
+                f"{metrics['model']} ({part}, {metrics['protocol']} protocol)": metrics[part],
+                "frequency baseline": metrics["baseline"],
+            }
+        )
+        if "classification" in metrics:
+            click.echo(f"Triple classification: {metrics['classification']['accuracy']:.1%} right")
+        click.echo(f"Saved to {out}", err=True)
+
+
+COMMANDS = [train]

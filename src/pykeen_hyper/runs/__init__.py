@@ -1,0 +1,1 @@
+"""A trained run: saving, loading, and getting answers from it."""

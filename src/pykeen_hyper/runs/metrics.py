@@ -1,0 +1,48 @@
+"""A model's metrics on some statements: overall, broken down, and beside a baseline."""
+
+from typing import Any
+
+import torch
+from pykeen.models import Model
+
+from ..data.splits import Splits
+from ..data.statements import Statements
+from ..evaluation.baseline import FrequencyBaseline
+from ..evaluation.protocol import Protocol
+from ..evaluation.ranking import Ranker, rank, summarise
+
+
+def _ranks(model: Any, splits: Splits, protocol: Protocol, statements: Statements, progress: bool) -> torch.Tensor:
+    """Shape (2, statements): the heads' ranks and the tails'."""
+    queries, known, candidates = protocol.task(
+        statements.to(model.device), [part.to(model.device) for part in splits.facts]
+    )
+    return (
+        rank(Ranker(model, candidates), queries, known, {"delay": 2} if progress else None).realistic.view(2, -1).cpu()
+    )
+
+
+def baseline_metrics(splits: Splits, protocol: Protocol, statements: Statements) -> dict[str, float]:
+    baseline = FrequencyBaseline(splits.training.statements, splits.training.num_entities)
+    return summarise(_ranks(baseline, splits, protocol, statements, progress=False))
+
+
+def evaluate(model: Model, splits: Splits, protocol: Protocol, statements: Statements) -> dict[str, Any]:
+    ranks, labels = _ranks(model, splits, protocol, statements, progress=True), splits.training.relation_id_to_label
+
+    def part(rows: torch.Tensor) -> dict[str, float]:
+        return {"statements": len(rows), **summarise(ranks[:, rows])}
+
+    relations, order = statements.triples[:, 1].sort(stable=True)
+    ids, counts = relations.unique_consecutive(return_counts=True)
+    by_relation = sorted(zip(ids.tolist(), order.split(counts.tolist()), strict=True), key=lambda item: -len(item[1]))
+    kinds = {"with": statements.counts > 0, "without": statements.counts == 0}
+    return {
+        "test": summarise(ranks),
+        "baseline": baseline_metrics(splits, protocol, statements),
+        "protocol": protocol.name,
+        "statements": len(statements),
+        "by_side": {"head": summarise(ranks[0]), "tail": summarise(ranks[1])},
+        "by_qualifiers": {name: part(mask.nonzero()[:, 0]) for name, mask in kinds.items() if mask.any()},
+        "by_relation": {labels[relation]: part(rows) for relation, rows in by_relation},
+    }

@@ -1,0 +1,57 @@
+"""One self-contained HTML page about a run."""
+
+import json
+from typing import TYPE_CHECKING, Any
+
+import jinja2
+import torch
+
+from ..hrs.models import HRSModel
+from . import plots
+from .export import relation_vectors
+
+if TYPE_CHECKING:
+    from .run import Run
+
+_SAMPLES, _MAPPED = 8, 500
+
+
+def render(run: "Run") -> str:
+    environment = jinja2.Environment(loader=jinja2.PackageLoader("pykeen_hyper.runs", "."), autoescape=True)
+    return environment.get_template("report.html").render(
+        metrics=run.metrics,
+        factory=run.splits.training,
+        curves=plots.learning_curves(run.metrics["history"]),
+        breakdown=run.splits.testing and run.evaluate(),
+        samples=_samples(run),
+        hierarchy=_hierarchy(run) if isinstance(run.model, HRSModel) else None,
+        settings=json.dumps(run.settings, indent=2, ensure_ascii=False),
+    )
+
+
+def _samples(run: "Run") -> list[dict[str, Any]]:
+    """Tail queries for a seeded draw of test statements, so neither the best nor the worst."""
+    factory = run.splits.testing or run.splits.training
+    rows = torch.randperm(factory.num_triples, generator=torch.Generator().manual_seed(0))[:_SAMPLES]
+    drawn = factory.with_statements(factory.statements.take(rows).cut(run.protocol.max_qualifiers))
+    return [
+        {
+            "query": (head, relation, pairs),
+            "answer": tail,
+            "predictions": run.predict(head, relation, None, pairs, top=5).to_dict("records"),
+        }
+        for head, relation, tail, pairs in drawn.labelled()
+    ]
+
+
+def _hierarchy(run: "Run") -> dict[str, Any]:
+    table = run.hierarchy()
+    relations = table.groupby("relation").agg(cluster=("cluster", "first"), triples=("triples", "sum"))
+    shown = relations.nlargest(_MAPPED, "triples")
+    vectors = relation_vectors(run.model)[[run.splits.training.relation_to_id[label] for label in shown.index]]
+    return {
+        "map": plots.relation_map(vectors.cpu().numpy(), list(shown.index), shown["cluster"].to_numpy()),
+        "mapped": len(shown),
+        "clusters": sorted((list(part.index) for _, part in relations.groupby("cluster")), key=len, reverse=True),
+        "sub_relations": table[table["sub_relation"] > 0].to_dict("records"),
+    }

@@ -1,0 +1,127 @@
+"""Links: a learned bonus for candidates that share a training statement with an entity of the query.
+
+This is not in the paper. An embedding needs many epochs to memorise a rare entity's few facts; looking them up is
+immediate. A bonus is never negative, so a known fact cannot lose by being known.
+"""
+
+from typing import NamedTuple
+
+import torch
+from torch import Tensor, nn
+from torch.nn import functional
+
+from ..data.keys import combine, group, statement_keys
+from ..data.statements import Statements, expand, offsets_of
+from ..ops.rows import gather, pair_dots
+from .encoder import Linear
+
+_RANK = 32
+_SEVERAL = 0  # the source of a link that more than one statement gives
+MODE = {"key": "statement"}
+
+
+def _keys(statements):
+    from ..data.keys import triple_keys
+
+    return statement_keys(statements) if MODE["key"] == "statement" else triple_keys(statements.triples)
+
+
+class Bonuses(NamedTuple):
+    """Distinct pairs of a query and an entity, and what is added to each pair's score."""
+
+    queries: Tensor
+    entities: Tensor
+    amounts: Tensor
+
+
+class Links(nn.Module):
+    """A link is (entity, neighbour, kind). Its kind is the parts that the two play in a statement.
+
+    Entities with more than ``limit`` links have none: a hub's neighbours say little, and would be most of the cost.
+    """
+
+    offsets: Tensor
+    neighbours: Tensor
+    kinds: Tensor
+    #: For each kind, the two parts: 3r for relation r's head, 3r + 1 for its tail, and 3r + 2 for its qualifier value
+    parts: Tensor
+    #: The key of the only statement that gives a link
+    sources: Tensor
+    #: The logarithm of how often each entity stands beside another
+    degrees: Tensor
+
+    def __init__(self, statements: Statements, entities: int, relations: int, *, dim: int, limit: int) -> None:
+        super().__init__()
+        for name, tensor in _find_links(statements, entities, 3 * relations, limit).items():
+            self.register_buffer(name, tensor, persistent=False)  # rebuilt from the training statements
+        self.from_mask, self.from_entity = Linear(dim, _RANK), Linear(dim, _RANK)
+        #: For each part, a vector for when the query's entity plays it, and one for when the neighbour does
+        self.part_vectors = nn.Parameter(torch.empty(3 * relations, 2 * _RANK))
+        #: A constant, and weights for both entities' degrees
+        self.degree_weights = nn.Parameter(torch.empty(3))
+
+    @torch.no_grad()
+    def reset_parameters(self) -> None:
+        self.from_mask.reset_parameters()
+        self.from_entity.reset_parameters()
+        self.part_vectors.normal_(std=0.02)
+        self.degree_weights.copy_(torch.tensor([2.0, 0.0, 0.0]))
+
+    def _of(self, entities: Tensor) -> tuple[Tensor, Tensor]:
+        starts = self.offsets[entities]
+        return expand(starts, self.offsets[entities + 1] - starts)
+
+    def neighbours_of(self, entities: Tensor) -> Tensor:
+        return self.neighbours[self._of(entities)[1]].long()
+
+    def forward(self, masks: Tensor, tokens: Tensor, queries: Tensor, entities: Tensor, own: Statements) -> Bonuses:
+        """``masks`` has a vector for each query. Each of ``entities`` has one in ``tokens``, and its query's number.
+
+        In training, the links that come only from a query's ``own`` statement are left out, as they give its answer away.
+        """
+        mentions, links = self._of(entities)
+        if self.training:
+            others = self.sources[links] != _keys(own)[queries[mentions]]
+            mentions, links = mentions[others], links[others]
+        neighbours = self.neighbours[links].long()
+        contexts = gather(self.from_mask(masks), queries) + self.from_entity(tokens)
+        kinds, kind_rows = self.kinds[links].unique(return_inverse=True)
+        played = gather(self.part_vectors, self.parts[kinds])
+        logits = pair_dots(contexts.float(), mentions, played[:, 0, :_RANK] + played[:, 1, _RANK:], kind_rows)
+        constant, *weights = self.degree_weights
+        for weight, ids in zip(weights, (entities[mentions], neighbours), strict=True):
+            logits = logits + weight * self.degrees[ids]
+        pairs, rows = (queries[mentions] << 32 | neighbours).unique(return_inverse=True)
+        amounts = logits.new_zeros(len(pairs)).index_add(0, rows, functional.softplus(logits + constant))
+        return Bonuses(pairs >> 32, pairs & 0xFFFFFFFF, amounts)
+
+
+def _find_links(statements: Statements, entities: int, parts: int, limit: int) -> dict[str, Tensor]:
+    each, relations = torch.arange(len(statements)), statements.triples[:, 1]
+    owners, order = torch.cat([each, each, statements.owners]).sort(stable=True)
+    ids = statements.entities[order]
+    played = torch.cat([3 * relations, 3 * relations + 1, 3 * statements.qualifiers[:, 0] + 2])[order]
+    sizes = statements.counts + 2
+    degrees = ids.new_zeros(entities).index_add_(0, ids, sizes[owners] - 1)
+    firsts = (degrees[ids] <= 4 * limit).nonzero()[:, 0]  # hubs go before their pairs are listed, repeats and all
+    numbers, seconds = expand(offsets_of(sizes)[owners[firsts]], sizes[owners[firsts]])
+    firsts = firsts[numbers]
+    firsts, seconds = firsts[firsts != seconds], seconds[firsts != seconds]
+
+    codes = played[firsts] * parts + played[seconds]
+    kept, numbers = group(combine(ids[firsts], ids[seconds], codes))
+    keys = _keys(statements)[owners[firsts]]
+    sources = keys[kept].index_fill_(0, numbers[keys != keys[kept][numbers]], _SEVERAL)
+    starts = ids[firsts[kept]]
+    counts = starts.bincount(minlength=entities)
+    order = starts.argsort(stable=True)
+    order = order[counts[starts[order]] <= limit]
+    codes, kinds = codes[kept[order]].unique(return_inverse=True)
+    return {
+        "offsets": offsets_of(counts * (counts <= limit)),
+        "neighbours": ids[seconds[kept[order]]].int(),
+        "kinds": kinds.int(),
+        "parts": torch.stack([codes // parts, codes % parts], dim=1),
+        "sources": sources[order],
+        "degrees": degrees.float().log1p(),
+    }

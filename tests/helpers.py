@@ -1,0 +1,48 @@
+import torch
+from pykeen.models import model_resolver
+
+SMALL_HRS = {"embedding_dim": 12, "split_threshold": 20, "teacher_epochs": 3}
+SMALL_TRANSFORMER = {"embedding_dim": 16, "hidden_dim": 24, "num_heads": 2}
+
+#: Every model, in each form that has code of its own
+MODELS = {
+    "TransE-L1": ("TransEHRS", SMALL_HRS),
+    "TransE-L2": ("TransEHRS", SMALL_HRS | {"scoring_fct_norm": 2}),
+    "TransE-best": ("TransEHRS", SMALL_HRS | {"assignment": "best", "variant": "middle-bottom"}),
+    "TransH": ("TransHHRS", SMALL_HRS),
+    "TransH-L1": ("TransHHRS", SMALL_HRS | {"scoring_fct_norm": 1}),
+    "TransH-best": ("TransHHRS", SMALL_HRS | {"assignment": "best", "power_norm": False}),
+    "DistMult": ("DistMultHRS", SMALL_HRS),
+    "DistMult-top": ("DistMultHRS", SMALL_HRS | {"variant": "top-middle"}),
+    "ComplEx": ("HRSModel", SMALL_HRS | {"base": "complex"}),
+    "RotatE": ("HRSModel", SMALL_HRS | {"base": "rotate"}),
+    "HyTransformer": ("HyTransformer", SMALL_TRANSFORMER),
+    "HyTransformer-links": ("HyTransformer", SMALL_TRANSFORMER | {"link_limit": 32}),
+}
+
+
+def with_inverse(factory, inverse=True):
+    return factory.with_statements(factory.statements, inverse=inverse)
+
+
+def build(name, factory, **changes):
+    """A model in which every trained value matters, sub-relations and clusters included."""
+    kind, arguments = MODELS.get(name, (name, {"embedding_dim": 12}))
+    model = model_resolver.make(kind, arguments | changes, triples_factory=factory, random_seed=0)
+    with torch.no_grad():
+        for parameter in model.get_grad_params():
+            parameter += 0.1 * torch.randn_like(parameter)
+    model.post_parameter_update()
+    return model.eval()
+
+
+def as_splits(parts):
+    return dict(zip(("training", "validation", "testing"), parts, strict=True))
+
+
+def rows_of(factory):
+    return [[*main, *(label for pair in pairs for label in pair)] for *main, pairs in factory.labelled()]
+
+
+def assert_same_weights(first, second):
+    torch.testing.assert_close(first.state_dict(), second.state_dict(), rtol=0, atol=0)

@@ -1,0 +1,136 @@
+"""What holds for every model."""
+
+import copy
+import pickle
+from dataclasses import replace
+
+import pytest
+import torch
+from helpers import MODELS, as_splits, assert_same_weights, build, with_inverse
+from pykeen.evaluation import RankBasedEvaluator
+
+import pykeen_hyper
+from pykeen_hyper.data.queries import HEAD, QUALIFIER, TAIL, Queries
+from pykeen_hyper.data.statements import Statements
+from pykeen_hyper.evaluation.ranking import Ranker
+from pykeen_hyper.ops.dispatch import torch_only
+from pykeen_hyper.scoring.stock import scorer_for
+
+STOCK = ["TransE", "TransH", "DistMult", "ComplEx", "RotatE", "TransD"]
+every_model = pytest.mark.parametrize("name", MODELS)
+both_ways = pytest.mark.parametrize("inverse", [False, True])
+
+
+@pytest.fixture
+def parts(name, statements, triples):
+    return statements if name.startswith("Hy") else triples
+
+
+def queries_of(factory):
+    return Queries.every(factory.statements, qualifier_copies=2)
+
+
+@pytest.mark.parametrize("name", [*MODELS, *STOCK])
+@both_ways
+@torch.no_grad()
+def test_all_ways_of_scoring_agree(name, inverse, triples, either_path):
+    model, batch = build(name, with_inverse(triples[0], inverse)), triples[2].mapped_triples[::7]
+    heads, tails = Ranker(model).scores(Queries.every(Statements.from_triples(batch))).chunk(2)
+    close = {"rtol": 1e-4, "atol": 1e-4}
+    torch.testing.assert_close(heads, model.predict_h(batch[:, 1:]), **close)
+    torch.testing.assert_close(tails, model.predict_t(batch[:, :2]), **close)
+    everyone = batch.repeat_interleave(model.num_entities, dim=0)
+    everyone[:, 2] = torch.arange(model.num_entities).repeat(len(batch))
+    torch.testing.assert_close(tails, model.predict_hrt(everyone).view_as(tails), **close)
+    if not inverse and not name.startswith("Hy"):
+        everyone = batch.repeat_interleave(model.num_entities, dim=0)
+        everyone[:, 0] = torch.arange(model.num_entities).repeat(len(batch))
+        torch.testing.assert_close(heads, model.predict_hrt(everyone).view_as(heads), **close)
+        torch.testing.assert_close(model.predict_r(batch[:, ::2]).gather(1, batch[:, 1:2]), model.predict_hrt(batch))
+
+
+@every_model
+def test_kernels_give_the_gradients_of_the_torch_definition(name, parts):
+    model, queries = build(name, parts[0]), queries_of(parts[2])
+    ids = torch.randperm(model.num_entities)[:50]
+    weights = torch.randn(len(queries), len(ids))
+
+    def gradients(**options):
+        total = (scorer_for(model, **options).scores(queries, ids) * weights).sum()
+        return [
+            grad.to_dense()
+            for grad in torch.autograd.grad(total, list(model.get_grad_params()), materialize_grads=True)
+        ]
+
+    ours = gradients(sparse=True)
+    with torch_only():
+        torch.testing.assert_close(ours, gradients(), rtol=1e-3, atol=2e-3)
+
+
+@pytest.mark.parametrize("name", [*MODELS, *STOCK])
+@both_ways
+def test_ranks_are_pykeens(name, inverse, triples):
+    model = build(name, with_inverse(triples[0], inverse))
+    arguments = {"additional_filter_triples": [part.mapped_triples for part in triples[:2]], "use_tqdm": False}
+    ours, theirs = (
+        kind(metrics="mr", add_defaults=False).evaluate(model, triples[2].mapped_triples, **arguments).to_flat_dict()
+        for kind in (pykeen_hyper.HyperEvaluator, RankBasedEvaluator)
+    )
+    assert ours == pytest.approx(theirs, abs=0.05)  # rounding may swap two neighbours
+
+
+@every_model
+def test_scores_do_not_depend_on_the_batch(name, parts):
+    ranker, queries = Ranker(build(name, parts[0])), queries_of(parts[2])
+    together = ranker.scores(queries)
+    for i in range(0, len(queries), 17):
+        torch.testing.assert_close(ranker.scores(queries[i : i + 1])[0], together[i], rtol=1e-4, atol=1e-4)
+
+
+@every_model
+def test_scores_do_not_depend_on_the_answer(name, parts):
+    ranker, known = Ranker(build(name, parts[0])), parts[0].statements
+    for slot in (HEAD, TAIL, QUALIFIER)[: 2 + known.has_qualifiers]:
+        asked = known.take(known.counts > 0) if slot == QUALIFIER else known
+        other = copy.deepcopy(asked)
+        if slot == QUALIFIER:
+            other.qualifiers[other.offsets[:-1], 1] = 3
+        else:
+            other.triples[:, 2 * slot] = 3
+        queries = Queries.of(asked, torch.full((len(asked),), slot))
+        assert ranker.scores(queries).equal(ranker.scores(replace(queries, statements=other)))
+
+
+@every_model
+def test_it_learns_repeatably_and_survives_saving(name, parts, tmp_path):
+    kind, arguments = MODELS[name]
+
+    def trained(seed):
+        settings = {"model_kwargs": arguments, "training_kwargs": {"batch_size": 128}, "stopper": None}
+        return pykeen_hyper.pipeline(
+            **as_splits(parts), model=kind, **settings, epochs=4, random_seed=seed, use_tqdm=False
+        )
+
+    first = trained(1)
+    assert first.losses[-1] < first.losses[0]
+    assert_same_weights(first.model, trained(1).model)
+    assert first.losses != trained(2).losses
+    pykeen_hyper.save(first, tmp_path)
+    queries = queries_of(parts[2])
+    for twin in (pykeen_hyper.load(tmp_path, device=first.model.device).model, pickle.loads(pickle.dumps(first.model))):
+        assert Ranker(twin.cpu()).scores(queries).equal(Ranker(first.model.cpu()).scores(queries))
+
+
+@pytest.mark.skipif(not torch.cuda.is_available(), reason="needs a GPU")
+@every_model
+def test_a_gpu_gives_the_cpus_scores_and_trains(name, parts):
+    model, asked = build(name, parts[0]), parts[2].statements
+    expected = Ranker(model).scores(Queries.every(asked))
+    scores = Ranker(model.cuda()).scores(Queries.every(asked.to(model.device)))
+    torch.testing.assert_close(scores.cpu(), expected, rtol=1e-3, atol=1e-3)
+    kind, arguments = MODELS[name]
+    for preset in ("default", "paper"):
+        result = pykeen_hyper.pipeline(
+            **as_splits(parts), model=kind, model_kwargs=arguments, preset=preset, epochs=4, device="cuda"
+        )
+        assert result.losses[-1] < result.losses[0]

@@ -1,0 +1,124 @@
+import pytest
+import torch
+from helpers import build, rows_of
+from torch import nn
+from torch.nn import functional
+
+from pykeen_hyper import HyTransformer, StatementFactory
+from pykeen_hyper.data.queries import HEAD, TAIL, Queries
+from pykeen_hyper.evaluation.ranking import Ranker
+from pykeen_hyper.scoring.stock import scorer_for
+from pykeen_hyper.training.objectives import OneToN, SharedCandidates
+
+
+def as_torchs_layer(layer):
+    twin = nn.TransformerEncoderLayer(16, 2, 24, batch_first=True).eval()
+    twin.self_attn.in_proj_weight.data = torch.cat([layer.ask.weight, layer.remember.weight])
+    twin.self_attn.in_proj_bias.data = torch.cat([layer.ask.bias, layer.remember.bias])
+    for theirs, ours in zip(
+        (twin.self_attn.out_proj, twin.linear1, twin.linear2, twin.norm1, twin.norm2),
+        (layer.mix, layer.widen, layer.narrow, layer.first_norm, layer.second_norm),
+        strict=True,
+    ):
+        theirs.load_state_dict(ours.state_dict())
+    return twin
+
+
+@pytest.mark.parametrize("ablation", [{}, {"entity_norm": False}, {"relation_norm": False}])
+@pytest.mark.parametrize(
+    ("number", "entities", "relations", "masked"),
+    [
+        (0, "c ? d e", [1, 2, 4], 2),
+        (1, "a ? d e", [0, 2, 4], 2),
+        (3, "a c d ?", [0, 2, 4], 6),
+        (4, "c a ? e", [1, 2, 4], 4),
+    ],
+)
+@torch.no_grad()
+def test_scores_are_the_papers_equations(ablation, number, entities, relations, masked, either_path):
+    factory = StatementFactory.from_labeled_triples([["a", "r", "c", "s", "d", "t", "e"]])
+    model = build("HyTransformer", factory, **ablation)
+    table = torch.cat([model.entities, model.mask])
+    table = model.entity_norm(table) if ablation.get("entity_norm", True) else table
+    tokens = torch.empty(7, 16)
+    tokens[::2] = table[[factory.entity_to_id.get(label, -1) for label in entities.split()]]
+    tokens[1::2] = model.relation_norm(model.relations[relations])
+    x = (tokens + model.roles[[0, 1, 2, 3, 4, 3, 4]])[None]
+    for layer in model.layers:
+        x = as_torchs_layer(layer)(x)
+    expected = functional.linear(x[0, masked], model.output.weight, model.output.bias) @ table[:-1].T
+    scores = Ranker(model).scores(Queries.every(factory.statements, qualifier_copies=2))
+    torch.testing.assert_close(scores[number], expected, rtol=1e-4, atol=1e-4)
+
+
+@pytest.mark.parametrize("name", ["HyTransformer", "HyTransformer-links"])
+def test_qualifiers_matter_but_their_order_does_not(name, statements):
+    factory = statements[0]
+    row = next(row for row in rows_of(factory) if len(row) == 7)
+    vocabulary = {"entity_to_id": factory.entity_to_id, "relation_to_id": factory.relation_to_id}
+    asked = StatementFactory.from_labeled_triples(
+        [row, row[:3] + row[5:] + row[3:5], row[:5]], merge_duplicates=False, **vocabulary
+    )
+    first, swapped, shorter = Ranker(build(name, factory)).scores(Queries.of(asked.statements, torch.full((3,), TAIL)))
+    torch.testing.assert_close(first, swapped, rtol=1e-4, atol=1e-4)
+    assert (first - shorter).abs().max() > 0.01
+
+
+def test_the_auxiliary_task_can_be_switched(statements):
+    copies = [
+        HyTransformer(triples_factory=statements[0], random_seed=0, **options).qualifier_copies
+        for options in ({}, {"reciprocal_qualifiers": False}, {"auxiliary_task": False})
+    ]
+    assert copies == [2, 1, 0]
+
+
+def test_the_papers_loss_is_dense_binary_cross_entropy(monkeypatch, either_path):
+    factory = StatementFactory.from_labeled_triples([["a", "r", "b"], ["a", "r", "c"], ["a", "r", "d", "k", "b"]])
+    scorer = scorer_for(build("HyTransformer", factory, loss="bcewithlogits"))
+    monkeypatch.setattr(OneToN, "_TILE", 3)
+    objective = OneToN(scorer, Queries.every(factory.statements, qualifier_copies=2), smoothing=0.1)
+    # Three head queries, two tail queries since two statements share one, and the qualifier in both readings
+    labels = torch.tensor([[1, 0, 0, 0]] * 3 + [[0, 1, 1, 0], [0, 0, 0, 1]] + [[0, 1, 0, 0]] * 2)
+    scores = scorer.scores(objective.queries, torch.arange(4))
+    expected = functional.binary_cross_entropy_with_logits(scores, 0.9 * labels + 1 / 4)
+    torch.testing.assert_close(objective.loss(torch.arange(7)), expected)
+
+
+@pytest.mark.parametrize("name", ["HyTransformer", "HyTransformer-links"])
+def test_the_softmax_over_all_entities_is_cross_entropy(name, statements, either_path):
+    model = build(name, statements[0], loss="crossentropy")
+    scorer, queries = scorer_for(model), Queries.every(statements[2].statements, qualifier_copies=1)
+    ours = SharedCandidates(scorer, queries, smoothing=0.2, sample=None).loss(torch.arange(len(queries)))
+    theirs = functional.cross_entropy(
+        scorer.scores(queries, torch.arange(model.num_entities)), queries.answers, label_smoothing=0.2
+    )
+    torch.testing.assert_close(ours, theirs)
+    grads = [torch.autograd.grad(loss, list(model.parameters())) for loss in (ours, theirs)]
+    torch.testing.assert_close(*grads, rtol=1e-3, atol=1e-4)
+
+
+def test_sampled_candidates_stand_for_each_entity_once(statements):
+    model, queries = build("HyTransformer", statements[0]), Queries.every(statements[2].statements)[:6]
+    objective, totals = SharedCandidates(scorer_for(model), queries, 0, sample=30), torch.zeros(model.num_entities)
+    for _ in range(1000):
+        ids, shares, columns = objective._candidates(queries)
+        assert len(ids.unique()) == 42 and ids[columns].equal(queries.answers)
+        totals[ids] += shares * model.num_entities / 1000
+    assert totals.sum() == pytest.approx(model.num_entities, rel=1e-3)
+    assert (totals - 1).abs().max() < 0.25
+
+
+def test_links_never_come_from_the_statement_being_learned():
+    factory = StatementFactory.from_labeled_triples([["a", "r", "b"], ["a", "s", "c"], ["c", "r", "d", "k", "e"]])
+    model = build("HyTransformer-links", factory)
+
+    def linked(slot):
+        queries = Queries.of(factory.statements, torch.full((3,), slot))
+        probe, _ = scorer_for(model).prepare(queries, torch.arange(5))
+        assert (probe.amounts > 0).all()
+        return ["".join("abcde"[i] for i in probe.entities[probe.queries == query]) for query in range(3)]
+
+    assert linked(TAIL) == ["bc", "bc", "acde"]
+    model.train()
+    assert linked(TAIL) == ["c", "b", "a"]
+    assert linked(HEAD) == ["", "de", ""]
