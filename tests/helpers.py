@@ -8,16 +8,16 @@ SMALL_TRANSFORMER = {"embedding_dim": 16, "hidden_dim": 24, "num_heads": 2}
 MODELS = {
     "TransE-L1": ("TransEHRS", SMALL_HRS),
     "TransE-L2": ("TransEHRS", SMALL_HRS | {"scoring_fct_norm": 2}),
-    "TransE-best": ("TransEHRS", SMALL_HRS | {"assignment": "best", "variant": "middle-bottom"}),
-    "TransH": ("TransHHRS", SMALL_HRS),
+    "TransE-best": ("TransEHRS", SMALL_HRS | {"assignment": "best", "variant": "middle-bottom", "pace": 0.5}),
+    "TransH-L2": ("TransHHRS", SMALL_HRS),
     "TransH-L1": ("TransHHRS", SMALL_HRS | {"scoring_fct_norm": 1}),
     "TransH-best": ("TransHHRS", SMALL_HRS | {"assignment": "best", "power_norm": False}),
-    "DistMult": ("DistMultHRS", SMALL_HRS),
+    "DistMult-full": ("DistMultHRS", SMALL_HRS),
     "DistMult-top": ("DistMultHRS", SMALL_HRS | {"variant": "top-middle"}),
-    "ComplEx": ("HRSModel", SMALL_HRS | {"base": "complex"}),
-    "RotatE": ("HRSModel", SMALL_HRS | {"base": "rotate"}),
+    "ComplEx-full": ("HRSModel", SMALL_HRS | {"base": "complex"}),
+    "RotatE-full": ("HRSModel", SMALL_HRS | {"base": "rotate"}),
     "HyTransformer": ("HyTransformer", SMALL_TRANSFORMER),
-    "HyTransformer-links": ("HyTransformer", SMALL_TRANSFORMER | {"link_limit": 32}),
+    "HyTransformer-links": ("HyTransformer", SMALL_TRANSFORMER | {"link_limit": 32, "shortcut": True}),
 }
 
 

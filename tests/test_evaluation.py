@@ -61,8 +61,8 @@ def test_unfiltered_ranks(triples):
     ],
 )
 def test_what_each_protocol_filters(protocol, candidates):
-    known = ["a r c l y k x".split(), "a r d k x l z".split(), "a r e".split()]
-    parts = StatementFactory.from_paths(known, ["a r b k x l y".split()])
+    known = [["a", "r", "c", "l", "y", "k", "x"], ["a", "r", "d", "k", "x", "l", "z"], ["a", "r", "e"]]
+    parts = StatementFactory.from_paths(known, [["a", "r", "b", "k", "x", "l", "y"]])
     evaluator = HyperEvaluator(clear_on_finalize=False, metrics="mr", add_defaults=False, **protocol)
     evaluate(evaluator, build("HyTransformer", parts[0]), parts)
     assert evaluator.num_candidates["tail"][0].tolist() == [candidates]

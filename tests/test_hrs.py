@@ -59,7 +59,7 @@ def test_regulariser_worked_by_hand(reduction, divisor):
     assert model.collect_regularization_term().item() == (1 * 1 + 10 * 4 + 100 * 6) / divisor
 
 
-@pytest.mark.parametrize("name", ["TransE-L1", "TransE-L2", "TransH", "TransH-L1", "DistMult", "DistMult-top"])
+@pytest.mark.parametrize("name", ["TransE-L1", "TransE-L2", "TransH-L2", "TransH-L1", "DistMult-full", "DistMult-top"])
 @pytest.mark.parametrize(("negatives", "sparse"), [(1, False), (3, True)])
 def test_the_margin_kernel_gives_autograds_loss_and_gradients(name, negatives, sparse, triples):
     model, facts = build(name, triples[0], penalties=(0.1, 0.2, 0.3)).train(), triples[0].mapped_triples
@@ -100,7 +100,7 @@ def test_both_k_means_steps_find_what_is_planted():
 
 
 def test_a_reciprocal_pair_has_the_mirrored_sub_relation(triples):
-    hierarchy, facts = build("DistMult", with_inverse(triples[0])).hierarchy, triples[0].mapped_triples
+    hierarchy, facts = build("DistMult-full", with_inverse(triples[0])).hierarchy, triples[0].mapped_triples
     forward = facts * torch.tensor([1, 2, 1])
     there, back = (hierarchy.annotate(part)[:, 4] for part in (forward, forward.flip(1) + torch.tensor([0, 1, 0])))
     assert there.any() and hierarchy.centroids[there].equal(-hierarchy.centroids[back])
@@ -129,7 +129,9 @@ def test_the_teacher_learns_and_stays_frozen(triples):
 
 def test_clusters_by_label(triples):
     ids = triples[0].relation_to_id
-    clusters = build("DistMult", triples[0], clusters={"born in": "place", "located in": "place"}).hierarchy.clusters
+    clusters = build(
+        "DistMult-full", triples[0], clusters={"born in": "place", "located in": "place"}
+    ).hierarchy.clusters
     assert clusters[ids["born in"]] == clusters[ids["located in"]]
     assert len(clusters.unique()) == len(ids) - 1
 

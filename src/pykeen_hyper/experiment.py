@@ -79,7 +79,8 @@ class Experiment:
         **arguments: Any,
     ) -> None:
         inverse, earlier = create_inverse_triples, init_from
-        given = {"random_seed": 0} | {name: value for name, value in arguments.items() if value is not None}
+        given = {name: value for name, value in arguments.items() if value is not None}
+        given.setdefault("random_seed", 0)
         if "stopper" in arguments:
             given.setdefault("stopper", "nop")
         if "epochs" in given:
@@ -90,8 +91,10 @@ class Experiment:
         options = dict(given.pop("dataset_kwargs", {}))
         inverse = options.pop("create_inverse_triples", inverse)
         splits, benchmark = _load(source, options)
-        self.warm_start = earlier and WarmStart(earlier.model, earlier.splits.training, splits.training)
-        splits = splits.completed(given["random_seed"], learned=self.warm_start and self.warm_start.learned)
+        self.warm_start = (
+            None if earlier is None else WarmStart(earlier.model, earlier.splits.training, splits.training)
+        )
+        splits = splits.completed(given["random_seed"], learned=self.warm_start.learned if self.warm_start else None)
         if earlier is not None:
             given, inverse = _continuing(earlier, given), earlier.model.use_inverse_triples
 

@@ -87,5 +87,5 @@ def print_metrics(rows: Mapping[str, Mapping[str, float] | None]) -> None:
         if row:
             count = f" ({row['statements']:,})" if "statements" in row else ""
             click.echo(
-                f"{row['mrr']:6.3f} {row['hits@1']:7.3f} {row['hits@3']:7.3f} {row['hits@10']:8.3f} {row['mr']:10.1f}  {name}{count}"
+                "{mrr:6.3f} {hits@1:7.3f} {hits@3:7.3f} {hits@10:8.3f} {mr:10.1f}  ".format_map(row) + name + count
             )

@@ -1,5 +1,6 @@
 """Commands that look at a user's files."""
 
+import sys
 from itertools import islice
 from pathlib import Path
 from typing import Any
@@ -25,14 +26,13 @@ def inspect(files: tuple[Path, ...], as_json: bool, reading: dict[str, Any]) -> 
             f"{number:,} with {count}" for count, number in file["statements_by_qualifier_count"].items()
         )
         rare = ", ".join(f"{label} ({count})" for label, count in islice(file["rare_relations"].items(), 5))
+        rare = rare and f", such as {rare}"
         click.echo(file["file"])
         click.echo(
             f"  {file['statements']:,} statements, {file['entities']:,} entities, {file['relations']:,} relations"
         )
         click.echo(f"  {file['share_with_qualifiers']:.1%} have qualifiers: {lengths}")
-        click.echo(
-            f"  {len(file['rare_relations']):,} relations have at most {summary.RARE} statements{rare and f', such as {rare}'}"
-        )
+        click.echo(f"  {len(file['rare_relations']):,} relations have at most {summary.RARE} statements{rare}")
     for pair in result.get("overlap", ()):
         click.echo(f"{pair['second']} against {pair['first']}")
         click.echo(f"  {pair['statements']:,} statements are in both, and {pair['main_triples']:,} share a main triple")
@@ -54,7 +54,7 @@ def convert(file: Path, out: Path | None, overwrite: bool, reading: dict[str, An
     if out:
         factory.to_json_lines(out)
     else:
-        click.get_binary_stream("stdout").writelines(factory.json_lines())
+        sys.stdout.buffer.writelines(factory.json_lines())
 
 
 COMMANDS = [inspect, convert]

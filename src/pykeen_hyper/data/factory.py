@@ -71,7 +71,7 @@ class StatementFactory(TriplesFactory):
         ]
 
     @classmethod
-    def from_path(cls, path: Source, **options: Any) -> Self:  # type: ignore[override]
+    def from_path(cls, path: Source, **options: Any) -> Self:
         """Read a file of statements, gzipped or not. Duplicates are merged, and `metadata["notes"]` says what was done.
 
         Args:
@@ -89,7 +89,7 @@ class StatementFactory(TriplesFactory):
         return cls.from_paths(frame, **options)[0]
 
     @classmethod
-    def from_labeled_triples(cls, triples: Any, **options: Any) -> Self:  # type: ignore[override]
+    def from_labeled_triples(cls, triples: Any, **options: Any) -> Self:
         """Read rows of labels, `[head, relation, tail, key, value, ...]`, with the options of `from_path`."""
         return cls.from_paths(triples, **options)[0]
 
@@ -185,7 +185,7 @@ class StatementFactory(TriplesFactory):
 
     def merge(self, *others: TriplesFactory) -> Self:
         owners.require_same_vocabulary(self, *others)
-        return self.with_statements(Statements.cat([owners.statements_of(part) for part in (self, *others)]))
+        return self.with_statements(Statements.cat([self.statements, *map(owners.statements_of, others)]))
 
     def make_condenser(self, entities: bool = True, relations: bool = False) -> TripleCondenser:
         used = self.statements

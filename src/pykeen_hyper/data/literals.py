@@ -13,7 +13,7 @@ class Text(str):
     __slots__ = ()
 
     def binned(self) -> str | None:
-        """The label of the literal's bin. Free text has none: it hardly ever repeats, so nothing can be learned of it."""
+        """The label of the literal's bin. Free text has none: it hardly repeats, so nothing can be learned of it."""
         return None
 
 
@@ -40,7 +40,7 @@ class Number(Text):
     __slots__ = ()
 
     def binned(self) -> str | None:
-        """Whole numbers up to 100 stay, as they are mostly ranks and counts. Others share a bin by first digit and size."""
+        """Whole numbers up to 100 stay, being mostly ranks and counts. Others are binned by first digit and size."""
         amount, _, unit = self.partition(" ")
         try:
             value = Decimal(amount)

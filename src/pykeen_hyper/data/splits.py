@@ -25,11 +25,11 @@ def as_statement_factory(factory: CoreTriplesFactory) -> StatementFactory:
         return factory
     sizes = {"entity_to_id": factory.num_entities, "relation_to_id": factory.real_num_relations}
     # PyKEEN's own cache brings numeric labels back as numbers.
-    labels = [
+    entities, relations = [
         {str(label): int(i) for label, i in getattr(factory, name, {i: i for i in range(size)}).items()}
         for name, size in sizes.items()
     ]
-    return StatementFactory(factory.mapped_triples, *labels, factory.create_inverse_triples)
+    return StatementFactory(factory.mapped_triples, entities, relations, factory.create_inverse_triples)
 
 
 @dataclass(frozen=True)
@@ -47,9 +47,11 @@ class Splits:
     def of(cls, training: CoreTriplesFactory, *others: CoreTriplesFactory | None) -> Self:
         require_same_vocabulary(training, *others)
         first = as_statement_factory(training)
-        return cls(
-            first, *(other and first.with_statements(statements_of(other), other.metadata, False) for other in others)
+        rest = (
+            None if other is None else first.with_statements(statements_of(other), other.metadata, False)
+            for other in others
         )
+        return cls(first, *rest)
 
     @classmethod
     def from_dataset(cls, dataset: Any, options: Mapping[str, Any]) -> Self:
@@ -71,7 +73,7 @@ class Splits:
     @classmethod
     def from_sources(cls, training: Any, validation: Any, testing: Any, options: Mapping[str, Any]) -> Self:
         """Each is a factory, or something to read with the options of `StatementFactory.from_path`, or None."""
-        options, sources = dict(options), (training, validation, testing)
+        options, sources = dict(options), [training, validation, testing]
         qualifiers = options.pop("qualifiers", True)
         built = [source for source in sources if isinstance(source, CoreTriplesFactory)]
         if unread := [
@@ -81,7 +83,7 @@ class Splits:
                 known = as_statement_factory(built[0])
                 options |= {"entity_to_id": known.entity_to_id, "relation_to_id": known.relation_to_id}
             read = iter(StatementFactory.from_paths(*unread, **options))
-            sources = tuple(next(read) if any(source is other for other in unread) else source for source in sources)
+            sources = [next(read) if any(source is other for other in unread) else source for source in sources]
         elif options:
             raise InputError(f"{', '.join(options)} cannot be applied to factories that are already built.")
         splits = cls.of(*sources)
@@ -99,7 +101,7 @@ class Splits:
         return replace(self, **{name: part.without_qualifiers() for name, part in self.named().items()})
 
     def completed(self, seed: int, *, learned: Statements | None = None) -> Self:
-        """Hold out of the training statements whichever of validation and test is missing, but none already ``learned``."""
+        """Hold out whichever of validation and test is missing, from the training statements not yet ``learned``."""
         missing = [name for name in ("validation", "testing") if getattr(self, name) is None]
         if not missing:
             return self

@@ -39,8 +39,8 @@ def split_rows(
     wanted = torch.tensor(shares[1:], dtype=torch.float64) * len(statements)
     if len(free) < len(wanted):
         raise InputError(
-            f"Cannot split {len(statements):,} statements: only {len(free)} can be held out without taking an entity or "
-            "relation away from training. Give more statements, or a test file of your own."
+            f"Cannot split {len(statements):,} statements: only {len(free)} can be held out without taking an entity "
+            "or relation away from training. Give more statements, or a test file of your own."
         )
     wanted *= min(1, int(taken[-1]) / float(wanted.sum()))
     parts, start = torch.zeros(len(firsts), dtype=torch.long), 0

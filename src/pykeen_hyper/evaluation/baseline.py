@@ -1,5 +1,7 @@
 """What can be had without learning."""
 
+from typing import Any
+
 import torch
 from torch import Tensor, nn
 
@@ -14,6 +16,8 @@ def _places(queries: Queries) -> Tensor:
 
 
 class _FrequencyScorer(TripleScorer):
+    model: Any
+
     def encode(self, queries: Queries, lookup: Lookup) -> Probe:
         model = self.model
         places, rows = _places(queries).unique(return_inverse=True)
@@ -29,7 +33,7 @@ class _FrequencyScorer(TripleScorer):
 
 
 class FrequencyBaseline(nn.Module):
-    """Ranks entities by how often they fill the asked place of the relation in training, then by how often they occur."""
+    """Ranks entities by how often they fill the asked place of the relation, then by how often they occur."""
 
     scorer_class = _FrequencyScorer
     predict_with_sigmoid = False

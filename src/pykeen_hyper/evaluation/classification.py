@@ -15,7 +15,7 @@ from ..errors import InputError
 from .ranking import Ranker, require_finite
 
 #: A relation with fewer validation examples uses the threshold of all relations together.
-_ENOUGH = 10
+_ENOUGH = 30
 _TRIES = 10
 
 

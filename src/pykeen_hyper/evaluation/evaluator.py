@@ -32,7 +32,7 @@ class HyperEvaluator(RankBasedEvaluator):
             raise InputError('The hyper evaluator has no inductive mode. Pass evaluator="rankbased".')
         self.protocol = Protocol.named(protocol, **(protocol_kwargs or {}))
 
-    def evaluate(  # type: ignore[override]
+    def evaluate(
         self,
         model: Model,
         mapped_triples: Tensor,

@@ -1,7 +1,7 @@
 """The rules by which answers are ranked."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any, Self
 
 from torch import Tensor
@@ -28,7 +28,7 @@ class Protocol:
 
     @classmethod
     def named(cls, name: str, **changes: Any) -> Self:
-        return cls(name, **({"max_qualifiers": 6, "all_candidates": False} if name == "paper" else {}) | changes)
+        return replace(cls(name, 6, all_candidates=False) if name == "paper" else cls(name), **changes)
 
     def rules(self, facts: Statements) -> tuple[AnswerIndex, Tensor | None]:
         """The known answers to head and tail queries, and the candidates unless all entities are."""

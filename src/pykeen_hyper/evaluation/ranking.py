@@ -6,7 +6,6 @@ from typing import Any, NamedTuple
 import torch
 from pykeen.models import Model
 from torch import Tensor
-from tqdm.auto import tqdm
 
 from ..data.answers import AnswerIndex
 from ..data.keys import group, query_keys
@@ -15,6 +14,7 @@ from ..data.statements import offsets_of
 from ..ops import processes
 from ..ops.allocator import reusing_memory
 from ..ops.products import ROW_STEP
+from ..ops.progress import progress_bar
 from ..ops.ranks import compare
 from ..scoring.scorer import Lookup
 from ..scoring.stock import scorer_for
@@ -32,7 +32,7 @@ def require_finite(scores: Tensor) -> Tensor:
 
 
 class Ranker:
-    """A model's float32 scores for fixed candidates, which are encoded once. It must not outlive a change of weights."""
+    """A model's float32 scores for fixed candidates, encoded once. It must not outlive a change of weights."""
 
     @torch.no_grad()
     def __init__(self, model: Model, candidates: Tensor | None = None, batch_size: int | None = None) -> None:
@@ -96,13 +96,8 @@ def rank(
     known_bounds = offsets_of(hidden).tolist()
 
     counts = numbers.new_zeros(len(queries), 3)
-    layout = {
-        "desc": "Ranking",
-        "unit": "query",
-        "total": len(queries),
-        "disable": progress is None or processes.rank() > 0,
-    }
-    with reusing_memory(), tqdm(**{**layout, **(progress or {})}) as bar:
+    layout = {"desc": "Ranking", "unit": "query", "total": len(queries), "delay": 1}
+    with reusing_memory(), progress_bar(shown=progress is not None, **{**layout, **(progress or {})}) as bar:
         for part in ranker.batches(len(firsts), shared=True):
             scores = ranker.scores(queries[firsts[part]])
             asked = slice(bounds[part.start], bounds[part.stop])

@@ -14,7 +14,7 @@ _SAMPLE = 10_000
 
 
 def _k_means(points: Tensor, count: int) -> tuple[Tensor, Tensor]:
-    """Each point's group, numbered without gaps, and the centroids. Equal points can make fewer groups than asked for."""
+    """Each point's group, numbered without gaps, and the centroids. Equal points can make for fewer groups."""
     from sklearn.cluster import KMeans
     from sklearn.exceptions import ConvergenceWarning
 

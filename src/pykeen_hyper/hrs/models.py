@@ -24,7 +24,6 @@ from .teacher import fit_teacher, uniform_vectors
 
 #: Whether a variant has clusters, and whether it has sub-relations (section 3.3)
 VARIANTS = {"full": (True, True), "top-middle": (True, False), "middle-bottom": (False, True), "base": (False, False)}
-SUB = [0.05]
 
 
 class HRSModel(ERModel):
@@ -41,6 +40,7 @@ class HRSModel(ERModel):
         split_threshold: Only relations with more training triples than this get sub-relations.
         assignment: Which sub-relation a pair has: the `"teacher"`'s nearest centroid, as in the paper, or the one that
             scores it `"best"`.
+        pace: A factor on cluster and sub-relation vectors. Below 1, they learn more slowly than the relation's own.
         penalties: Equation 8's weights for cluster, relation and sub-relation vectors.
         initialization: `"teacher"`, `"uniform"` (TransE's own) or `"normal"`. Clusters and sub-relations start at zero.
         unit_length: Keep entity vectors at length one.
@@ -72,6 +72,7 @@ class HRSModel(ERModel):
         num_sub_relations: int = 3,
         split_threshold: int = 500,
         assignment: str = "teacher",
+        pace: float = 1.0,
         penalties: Sequence[float] = (1e-5, 1e-4, 1e-3),
         initialization: str = "teacher",
         unit_length: bool = True,
@@ -127,7 +128,13 @@ class HRSModel(ERModel):
         rotation = isinstance(interaction.base, RotatEInteraction)
         relations = [
             HierarchicalRelations(
-                hierarchy, embedding_dim, use_clusters=use_clusters, rotation=rotation, rate=relation_dropout, **shared
+                hierarchy,
+                embedding_dim,
+                use_clusters=use_clusters,
+                rotation=rotation,
+                pace=float(pace),
+                rate=relation_dropout,
+                **shared,
             ),
             Frozen(options[0], (options[1], teacher_dim), hierarchy.option_centroids),
         ]
@@ -154,6 +161,7 @@ class HRSModel(ERModel):
             "split_threshold": split_threshold,
             "embedding_dim": embedding_dim,
             "variant": variant,
+            "pace": pace,
             "assignment": assignment,
             "penalties": list(penalties),
             "initialization": initialization,
@@ -197,9 +205,16 @@ class HRSModel(ERModel):
             else:
                 table.copy_(taught if self.initialization == "teacher" else uniform_vectors(*table.shape))
         if self.interaction.assignment == "best":  # equal options would never part
-            self.relations.sub_relations[1:].normal_(std=SUB[0])
+            self.relations.sub_relations[1:].normal_(std=0.05)
         if self.normals is not None:
             self.normals.weight.copy_(uniform_vectors(*self.normals.weight.shape))
+
+    @torch.no_grad()
+    def options_of(self, triples: Tensor) -> Tensor:
+        """Which of its relation's sub-relations each triple has, counted from 0."""
+        self.eval()
+        parts = (self._get_representations(*part.to(self.device).unbind(1), mode=None) for part in triples.split(4096))
+        return torch.cat([self.interaction.choose(*part).cpu() for part in parts])
 
     def note_batch(self, size: int) -> None:
         """Remember a step's number of examples, which come before their negatives."""
@@ -264,7 +279,10 @@ def _clusters(factory: CoreTriplesFactory, given: Any, count: int | None) -> int
         if unknown := [label for label in given if label not in ids]:
             raise InputError(f"clusters names relations that the data does not have: {unknown[:5]}.")
         # A relation that is left out is a cluster of its own.
-        given = [("named", given[label]) if label in given else ("alone", label) for label in sorted(ids, key=ids.get)]
+        given = [
+            ("named", given[label]) if label in given else ("alone", label)
+            for label in sorted(ids, key=ids.__getitem__)
+        ]
     given = given.tolist() if hasattr(given, "tolist") else given
     if len(given) != factory.real_num_relations:
         raise InputError(f"clusters has {len(given)} entries for {factory.real_num_relations} relations.")

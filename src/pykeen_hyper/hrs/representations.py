@@ -55,9 +55,12 @@ class Table(_Trained):
 class HierarchicalRelations(_Trained):
     """Equation 4, for each of a relation's options: cluster + relation + sub-relation."""
 
-    def __init__(self, hierarchy: Hierarchy, dim: int, *, use_clusters: bool, rotation: bool, **kwargs: Any) -> None:
+    def __init__(
+        self, hierarchy: Hierarchy, dim: int, *, use_clusters: bool, rotation: bool, pace: float, **kwargs: Any
+    ) -> None:
         super().__init__(len(hierarchy.options), (hierarchy.options.shape[1], dim), **kwargs)
         self._hierarchy, self.rotation = (hierarchy,), rotation  # a tuple, because the model owns that module
+        self.pace = pace
         self.clusters = nn.Parameter(torch.zeros(int(hierarchy.clusters.max()) + 1, self.stored_dim), use_clusters)
         self.own = nn.Parameter(torch.zeros(self.max_id, self.stored_dim))
         self.sub_relations = nn.Parameter(torch.zeros(len(hierarchy.centroids), self.stored_dim))
@@ -66,10 +69,10 @@ class HierarchicalRelations(_Trained):
         (hierarchy,) = self._hierarchy
         vectors = gather(self.own, ids, sparse=sparse)
         if self.clusters.requires_grad:
-            vectors = vectors + gather(self.clusters, hierarchy.clusters[ids], sparse=sparse)
+            vectors = vectors + self.pace * gather(self.clusters, hierarchy.clusters[ids], sparse=sparse)
         vectors, options = vectors[..., None, :], hierarchy.options[ids]
         if len(self.sub_relations) > 1:
-            present = (options > 0)[..., None].to(vectors.dtype)
+            present = (options > 0)[..., None] * self.pace
             vectors = torch.addcmul(vectors, gather(self.sub_relations, options, sparse=sparse), present)
         return functional.normalize(vectors.unflatten(-1, (-1, 2)), dim=-1).flatten(-2) if self.rotation else vectors
 

@@ -3,9 +3,9 @@
 import torch
 from torch import Tensor
 from torch.nn import functional
-from tqdm.auto import tqdm
 
 from ..ops.adam import adam_step
+from ..ops.progress import progress_bar
 from .margin import MarginKernel, Tables
 from .negatives import BernoulliSampler
 
@@ -22,15 +22,15 @@ def uniform_vectors(rows: int, dim: int) -> Tensor:
 def fit_teacher(
     triples: Tensor, entities: int, relations: int, *, dim: int, epochs: int | None
 ) -> tuple[Tensor, Tensor]:
-    """Entity and relation vectors of TransE with the L1 norm, a margin, Bernoulli negatives and unit-length entities."""
+    """TransE's entity and relation vectors: L1 norm, margin loss, Bernoulli negatives, unit-length entities."""
     epochs = max(3, min(50, _BUDGET // len(triples))) if epochs is None else epochs
     batch_size = min(_BATCH_SIZE, max(64, len(triples) // 16))
     vectors = [uniform_vectors(rows, dim).requires_grad_() for rows in (entities, relations)]
-    tables = Tables(*vectors, *(torch.zeros(rows, dim) for rows in (1, 1, 0)))  # type: ignore[call-arg]
+    tables = Tables(*vectors, *(torch.zeros(rows, dim) for rows in (1, 1, 0)))
     kernel = MarginKernel(tables, norm=1, margin=0.2 * dim**0.5, sparse=entities > 8 * batch_size)
     sampler = BernoulliSampler(mapped_triples=triples, num_entities=entities, num_relations=relations)
     optimizer = torch.optim.Adam(vectors)
-    for epoch in tqdm(range(epochs), desc="Teacher", unit="epoch", leave=False, delay=2):
+    for epoch in progress_bar(iterable=range(epochs), desc="Teacher", unit="epoch", leave=False, delay=2):
         optimizer.param_groups[0]["lr"] = 0.01 * (1 - epoch / epochs)
         for rows in torch.randperm(len(triples)).split(64 * batch_size):
             pairs = torch.cat([triples[rows, None], sampler.corrupt_batch(triples[rows])], dim=1)

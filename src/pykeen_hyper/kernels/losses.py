@@ -75,7 +75,7 @@ def binary(
     grad: Array,
     _: Array,
 ) -> None:
-    """Binary cross-entropy against ``floor``, plus ``lift`` at a row's ``columns``; those outside the matrix are skipped."""
+    """Binary cross-entropy against ``floor``, plus ``lift`` at those of a row's ``columns`` that exist."""
     width = scores.shape[1]
     for row in range(start, stop):
         sums = splat(0.0)

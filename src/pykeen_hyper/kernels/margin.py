@@ -66,7 +66,7 @@ def score(start: int, stop: int, tables: Tables, triples: Array, norm: int, root
 def backward(
     tables: Tables, triples: Array, norm: int, root: bool, scores: Array, margin: float, scale: float, grads: Tables
 ) -> float:
-    """Add the gradients of the loss to ``grads``, and return it. Each row of ``scores`` is a true triple, then its negatives."""
+    """Return the loss, and add its gradients to ``grads``. A row of ``scores`` is a triple and its negatives."""
     loss, group = 0.0, scores.shape[1]
     slopes = np.empty((1, tables[0].shape[1]), np.float32)
     for row in range(len(scores)):

@@ -11,7 +11,7 @@ _MEGABYTE = 2**20
 
 @contextmanager
 def reusing_memory() -> Iterator[None]:
-    """glibc hands each step's freed tensors back to the system, and faulting them in again takes a fifth of the time."""
+    """glibc returns each step's freed tensors to the system, and faulting them in again takes a fifth of the time."""
     if platform.libc_ver()[0] != "glibc":
         yield
         return

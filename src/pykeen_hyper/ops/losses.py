@@ -13,7 +13,7 @@ from .dispatch import has_kernel, launch
 
 
 class _FusedLoss(torch.autograd.Function):
-    """The sum over rows of a kernel's losses. The kernel gives their gradients too, for the scores and for a value per row."""
+    """The sum of a kernel's losses. The kernel also gives the gradients of the scores and of one value per row."""
 
     @staticmethod
     def forward(context: Any, kernel: Callable[..., None], scores: Tensor, per_row: Tensor, *arguments: Any) -> Tensor:

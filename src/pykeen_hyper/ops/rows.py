@@ -43,6 +43,22 @@ def gather(table: Tensor, ids: Tensor, *, sparse: bool = False) -> Tensor:
     return _Gather.apply(table, ids.reshape(-1), sparse).view(*ids.shape, table.shape[1])
 
 
+class _AddRows(torch.autograd.Function):
+    @staticmethod
+    def forward(context: Any, values: Tensor, ids: Tensor, rows: int) -> Tensor:
+        context.ids = ids
+        return sum_rows(values, ids, rows).to(values.dtype)
+
+    @staticmethod
+    def backward(context: Any, grad: Tensor) -> tuple[Tensor, None, None]:
+        return grad.index_select(0, context.ids), None, None
+
+
+def add_rows(values: Tensor, ids: Tensor, rows: int) -> Tensor:
+    """`sum_rows` with a gradient, and in the format of the values."""
+    return _AddRows.apply(values, ids, rows) if has_kernel(values) else sum_rows(values, ids, rows).to(values.dtype)
+
+
 class _NormalisedRows(torch.autograd.Function):
     @staticmethod
     def forward(

@@ -11,7 +11,7 @@ from .rows import sum_rows
 
 
 class Choice(NamedTuple):
-    """Query q takes, for candidate c, the first option s with the highest ``affinity[sources[q], s, c] + priors[q, s]``."""
+    """Query q and candidate c take the first s with the highest ``affinity[sources[q], s, c] + priors[q, s]``."""
 
     sources: Tensor
     affinity: Tensor

@@ -4,7 +4,6 @@ import torch
 from pykeen.models import ERModel
 from torch import Tensor
 from torch.nn import functional
-from tqdm.auto import tqdm
 
 from ..data.answers import AnswerIndex
 from ..data.keys import group, triple_keys
@@ -13,6 +12,7 @@ from ..data.statements import Statements
 from ..errors import InputError
 from ..evaluation.ranking import Ranker, require_finite
 from ..ops.allocator import reusing_memory
+from ..ops.progress import progress_bar
 from ..ops.top import top_scores
 from ..scoring.forms import as_real
 
@@ -29,7 +29,7 @@ def missing_facts(ranker: Ranker, triples: Tensor, top: int) -> tuple[Tensor, Te
     firsts, _ = ranker.distinct(queries, keys)
     best, best_scores = triples[:0], torch.empty(0, device=triples.device)
     with reusing_memory():
-        for part in tqdm(list(ranker.batches(len(firsts))), desc="Searching", unit="batch", delay=2):
+        for part in progress_bar(iterable=list(ranker.batches(len(firsts))), desc="Searching", unit="batch", delay=2):
             batch = queries[firsts[part]]
             scores, (rows, answers) = ranker.scores(batch), known.lookup(keys[firsts[part]])
             shifts = require_finite(rows.bincount().log() - scores.logsumexp(1))

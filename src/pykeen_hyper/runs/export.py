@@ -9,6 +9,7 @@ import torch
 from pykeen.models import ERModel
 from torch import Tensor
 
+from ..data.factory import StatementFactory
 from ..files import replacing
 from ..hrs.models import HRSModel
 from ..scoring.forms import as_real
@@ -26,7 +27,7 @@ def relation_vectors(model: Any) -> Tensor:
     if isinstance(model, HyTransformer):
         return model.relation_norm(model.relations[::2])
     if isinstance(model, HRSModel):
-        vectors = model.relations.own + model.relations.clusters[model.hierarchy.clusters]
+        vectors = model.relations.own + model.relations.pace * model.relations.clusters[model.hierarchy.clusters]
     elif isinstance(model, ERModel) and model.relation_representations:
         vectors = torch.cat(
             [as_real(part()).reshape(model.num_relations, -1) for part in model.relation_representations], dim=1
@@ -36,24 +37,21 @@ def relation_vectors(model: Any) -> Tensor:
     return vectors[:: 1 + model.use_inverse_triples]
 
 
-def hierarchy_table(run: "Run") -> pd.DataFrame:
+def hierarchy_table(model: HRSModel, factory: StatementFactory) -> pd.DataFrame:
     """A row for each sub-relation, or one for a relation that has none, with its training triples and one of them."""
-    factory, hierarchy, stride = run.splits.training, run.model.hierarchy, 1 + run.model.use_inverse_triples
-    hierarchy = type(hierarchy)(*(tensor.cpu() for tensor in hierarchy.buffers()))
-    rows = hierarchy.annotate(factory.mapped_triples * torch.tensor([1, stride, 1]))
-    facts = pd.DataFrame(
-        {"relation": rows[:, 1] // stride, "option": rows[:, 4], "head": rows[:, 0], "tail": rows[:, 2]}
-    )
+    hierarchy, stride = model.hierarchy, 1 + model.use_inverse_triples
+    heads, relations, tails = factory.mapped_triples.unbind(1)
+    options = model.options_of(torch.stack([heads, relations * stride, tails], dim=1))
+    facts = pd.DataFrame({"relation": relations, "option": options, "head": heads, "tail": tails})
     table = facts.groupby(["relation", "option"]).agg(
         triples=("head", "size"), head=("head", "first"), tail=("tail", "first")
     )
-    relations = table.index.get_level_values("relation").to_numpy()
-    options = table.index.get_level_values("option").to_numpy()
-    first_options = hierarchy.options[::stride, 0].numpy()[relations]
+    ids, numbers = (table.index.get_level_values(level).to_numpy() for level in ("relation", "option"))
+    is_split = hierarchy.options[::stride, 0].cpu().numpy()[ids] > 0
     columns = {
-        "cluster": (hierarchy.clusters[::stride].unique(return_inverse=True)[1] + 1).numpy()[relations],
-        "relation": [factory.relation_id_to_label[i] for i in relations],
-        "sub_relation": np.where(options > 0, options - first_options + 1, 0),
+        "cluster": (hierarchy.clusters[::stride].unique(return_inverse=True)[1] + 1).cpu().numpy()[ids],
+        "relation": [factory.relation_id_to_label[i] for i in ids],
+        "sub_relation": (numbers + 1) * is_split,
         "triples": table["triples"].to_numpy(),
         **{f"example_{side}": [factory.entity_id_to_label[i] for i in table[side]] for side in ("head", "tail")},
     }
@@ -83,5 +81,5 @@ def export(run: "Run", folder: Path) -> list[Path]:
     if isinstance(run.model, HRSModel):
         paths.append(folder / "hierarchy.tsv")
         with replacing(paths[-1]) as file:
-            write_frame(file, hierarchy_table(run))
+            write_frame(file, run.hierarchy())
     return paths

@@ -17,9 +17,7 @@ def _ranks(model: Any, splits: Splits, protocol: Protocol, statements: Statement
     queries, known, candidates = protocol.task(
         statements.to(model.device), [part.to(model.device) for part in splits.facts]
     )
-    return (
-        rank(Ranker(model, candidates), queries, known, {"delay": 2} if progress else None).realistic.view(2, -1).cpu()
-    )
+    return rank(Ranker(model, candidates), queries, known, {} if progress else None).realistic.view(2, -1).cpu()
 
 
 def baseline_metrics(splits: Splits, protocol: Protocol, statements: Statements) -> dict[str, float]:

@@ -62,7 +62,7 @@ def _flatten(vectors: np.ndarray) -> np.ndarray:
 
 
 def relation_map(vectors: np.ndarray, labels: Sequence[str], clusters: np.ndarray) -> str:
-    """Relations in two dimensions, each joined to the middle of its cluster. The first are named, where there is room."""
+    """Relations in a plane, each joined to the middle of its cluster. The first are named, where there is room."""
     points = _flatten(vectors)
     points = (points - points.min(0)) / np.ptp(points, axis=0).clip(1e-9)
     colours = matplotlib.colormaps["tab20"](clusters * 7 % 20)
@@ -72,7 +72,7 @@ def relation_map(vectors: np.ndarray, labels: Sequence[str], clusters: np.ndarra
         axes.set_axis_off()
         for point, cluster, colour in zip(points, clusters, colours, strict=True):
             axes.plot(*np.stack([point, points[clusters == cluster].mean(0)]).T, color=colour, linewidth=0.6, alpha=0.5)
-        axes.scatter(*points.T, color=colours, s=24, zorder=3)
+        axes.scatter(points[:, 0], points[:, 1], color=colours, s=24, zorder=3)
         taken: list[tuple[float, float, float]] = []
         for (x, y), label in zip(points, labels, strict=True):
             text = label if len(label) <= 32 else f"…{label[-31:]}"

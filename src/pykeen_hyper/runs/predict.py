@@ -52,7 +52,7 @@ class Predictor:
         return self.ranker, AnswerIndex(Queries.every(self.facts, qualifier_copies=1)[2 * len(self.facts) :])
 
     def answers(self, asked: Encoded, *, top: int | None, hide_known: bool) -> pd.DataFrame:
-        """A row for each answer: its query's number, its rank, the entity, the score, and whether it is a known fact."""
+        """A row for each answer: its query's number, its rank, the entity, the score, and whether it is known."""
         device, tables = self.model.device, []
         queries = Queries.of(asked.statements.to(device), asked.slots.to(device))
         main = (queries.slots < QUALIFIER).nonzero()[:, 0]

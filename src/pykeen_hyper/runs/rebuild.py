@@ -59,7 +59,7 @@ def build_model(description: Mapping[str, Any], training: StatementFactory, weig
     if hierarchy := {name.partition(".")[2]: value for name, value in weights.items() if name.startswith("hierarchy.")}:
         arguments["hierarchy"] = Hierarchy(**{name: value.clone() for name, value in hierarchy.items()})
     with torch.random.fork_rng(devices=[]):
-        kind = model_resolver.lookup(description["name"])
+        kind: Any = model_resolver.lookup(description["name"])
         model = kind(triples_factory=training, loss=description["loss"], random_seed=NoRandomSeedNecessary, **arguments)
     if different := set(weights) ^ set(weights_of(model)):
         raise ValueError(f"the weights do not fit the model: {sorted(different)[:3]}")

@@ -96,7 +96,7 @@ class Run:
     ) -> pd.DataFrame:
         """The best entities for the one place that is None: columns `entity`, `score` and `known`, best first.
 
-        `top=None` ranks all entities. `hide_known` leaves out answers that are in the training, validation or test data.
+        `top=None` ranks all entities. `hide_known` leaves out answers that are in any split of the data.
         """
         require_positive(top=top)
         pairs = list(qualifiers.items() if isinstance(qualifiers, Mapping) else qualifiers)
@@ -159,8 +159,8 @@ class Run:
     def _statements(self, source: Source | StatementFactory, options: Mapping[str, Any]) -> tuple[Statements, int]:
         """The distinct statements that the run can score, and how many others there are."""
         if not hasattr(source, "mapped_triples"):
-            source = StatementFactory.from_labeled_triples(self._rows(source, options))  # type: ignore[arg-type]
-        factory = as_statement_factory(source)  # type: ignore[arg-type]
+            source = StatementFactory.from_labeled_triples(self._rows(source, options))
+        factory = as_statement_factory(source)
         if self.settings.get("dataset_kwargs", {}).get("qualifiers") is False:
             factory = factory.without_qualifiers()
         found = self._encode(
@@ -172,7 +172,7 @@ class Run:
         return found.statements, len(found.errors)
 
     def evaluate(self, source: Source | StatementFactory | None = None, **options: Any) -> dict[str, Any]:
-        """Filtered metrics on the run's test data or on new statements: overall, by side, by qualifiers and by relation.
+        """Filtered metrics on the test data or on new statements: overall, by side, by qualifiers and by relation.
 
         Statements with a label that the model has never seen cannot be ranked, and are counted under `skipped`.
         """
@@ -208,10 +208,10 @@ class Run:
     def negatives(self) -> str:
         """What the probabilities of `classify` assume."""
         if self.splits.false_validation is not None:
-            return "Probabilities assume false statements like those published with the validation data, as many as true ones."
+            return "Probabilities assume as many false statements as true, like those published with the data set."
         return (
-            "Probabilities assume that half of all statements are false, each made by replacing the head or tail of a true "
-            "one with an entity that the relation has in that place elsewhere."
+            "Probabilities assume that half of all statements are false, each made by replacing the head or tail of "
+            "a true one with an entity that the relation has in that place elsewhere."
         )
 
     def classify(self, source: Source, **options: Any) -> pd.DataFrame:
@@ -245,10 +245,10 @@ class Run:
         """An HRS model's clusters and sub-relations, with the number of training triples in each and an example."""
         if not isinstance(self.model, HRSModel):
             raise InputError(f"{type(self.model).__name__} has no hierarchy.")
-        return export.hierarchy_table(self)
+        return export.hierarchy_table(self.model, self.splits.training)
 
     def export(self, folder: str | PathLike[str]) -> list[Path]:
-        """Write labelled entity and relation vectors as NPZ and TSV, and an HRS model's hierarchy. Returns the files."""
+        """Write labelled vectors as NPZ and TSV, and an HRS model's hierarchy. Returns the files."""
         return export.export(self, Path(folder))
 
     def report(self, path: str | PathLike[str]) -> Path:

@@ -1,7 +1,7 @@
 """Replacing the files of a folder together, and noticing when one is damaged.
 
-Files are written to ``.writing``. Renaming that to ``.incoming`` commits them all at once: readers prefer what they find
-there, until it has been moved into place. So a crash at any moment leaves the old run or the new one, whole.
+Files are written to ``.writing``. Renaming that to ``.incoming`` commits them all at once: readers prefer what they
+find there, until it has been moved into place. So a crash at any moment leaves the old run or the new one, whole.
 """
 
 import hashlib

@@ -13,20 +13,18 @@ from .metrics import baseline_metrics
 
 
 def context_of(result: PipelineResult) -> tuple[Splits, Protocol, dict[str, Any]]:
-    """The splits, protocol and settings. PyKEEN's own result has only the training data and flattened arguments."""
+    """The splits, protocol and settings. PyKEEN's own result has only the training data."""
     if isinstance(result, Result) and result.splits is not None:
         return result.splits, result.protocol, result.settings
-    settings: dict[str, Any] = {}
-    defaults = {name: item.default for name, item in inspect.signature(type(result.model)).parameters.items()}
-    for path, value in result.configuration.items():
-        *parents, name = path.split(".")
-        if parents == ["model_kwargs"] and (name in ("loss", "random_seed") or value is defaults.get(name, ...)):
-            continue
-        place = settings
-        for parent in parents:
-            place[parent] = place.get(parent) or {}
-            place = place[parent]
-        place[name] = describe(value)
+    settings = describe(result.configuration)
+    if given := result.configuration.get("model_kwargs"):
+        defaults = {
+            name: item.default for name, item in inspect.signature(type(result.model).__init__).parameters.items()
+        }
+        defaults |= {name: given.get(name) for name in ("loss", "random_seed")}
+        settings["model_kwargs"] = describe(
+            {name: value for name, value in given.items() if value is not defaults.get(name, ...)}
+        )
     rules = settings.get("evaluator_kwargs") or {}
     return (
         Splits.of(result.training),

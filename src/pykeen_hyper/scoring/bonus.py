@@ -12,13 +12,13 @@ from .scorer import Candidates, Lookup
 
 @dataclass(eq=False)
 class BonusProbe:
-    """Query ``queries[i]`` scores ``entities[i]`` higher by ``amounts[i]``, which is positive. Those pairs are distinct."""
+    """Query ``queries[i]`` scores ``entities[i]`` higher by a positive ``amounts[i]``. The pairs are distinct."""
 
     vectors: Tensor
+    lookup: Lookup
     queries: Tensor
     entities: Tensor
     amounts: Tensor
-    lookup: Lookup
 
     def plain(self, candidates: Candidates) -> Tensor:
         return linear(self.vectors, candidates.vectors)

@@ -48,7 +48,7 @@ def _unpack(value: Any, file: Any) -> Any:
 
 
 class Checkpoint:
-    """Saves every ``minutes``, and resumes only what has the same ``identity``: JSON that describes data and settings."""
+    """Saves every ``minutes``, and resumes only with the same ``identity``: JSON about the data and settings."""
 
     def __init__(self, folder: Path, identity: dict[str, Any], minutes: float | None) -> None:
         self.path, self.minutes = folder / FILE_NAME, minutes

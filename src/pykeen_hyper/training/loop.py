@@ -29,6 +29,7 @@ from ..ops.adam import is_plain_adam
 from ..ops.allocator import reusing_memory
 from ..ops.dispatch import draw_seed
 from ..ops.products import fastest_dtype
+from ..ops.progress import progress_bar
 from ..scoring.stock import scorer_for
 from .best import BestWeights
 from .checkpoint import Checkpoint
@@ -104,7 +105,7 @@ class HyperTrainingLoop(SLCWATrainingLoop):
         require_rate(label_smoothing=label_smoothing)
         self._check_data(triples_factory, stopper)
         batch_size, self._should_stop = batch_size or 256, False
-        identity = {"epochs": num_epochs if self.warmup is not None else None, "batch size": batch_size}
+        identity: dict[str, Any] = {"epochs": num_epochs if self.warmup is not None else None, "batch size": batch_size}
         identity |= {"label smoothing": label_smoothing, "stopper": _stopper_identity(stopper)}
         identity["gradient clipping"] = {name: value for name, value in options.items() if "clipping" in name}
         checkpoint, hooks = self._checkpoint(triples_factory, identity, options), self._callbacks(options)
@@ -121,9 +122,8 @@ class HyperTrainingLoop(SLCWATrainingLoop):
         steps = max(1, len(objective) // batch_size) if drop_last else math.ceil(len(objective) / batch_size)
         stepper = Stepper(self.model, self.optimizer, warmup=self.warmup, steps=steps * num_epochs)
         layout = {"desc": "Training", "unit": "batch", "total": steps * num_epochs, "initial": steps * self._epoch}
-        hidden = not use_tqdm or processes.rank() > 0
         try:
-            with reusing_memory(), tqdm(**{**layout, "disable": hidden, **(tqdm_kwargs or {})}) as progress:
+            with reusing_memory(), progress_bar(shown=use_tqdm, **{**layout, **(tqdm_kwargs or {})}) as progress:
                 while self._epoch < num_epochs and not (best.stopped or self._should_stop):
                     start = time.perf_counter() - (self.seconds_per_epochs or [0])[-1]
                     loss = self._run_epoch(objective, batch_size, steps, stepper, hooks, progress)

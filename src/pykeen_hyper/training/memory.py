@@ -9,7 +9,7 @@ import psutil
 import torch
 
 from ..data.factory import StatementFactory
-from ..errors import InputError
+from ..errors import InputError, require_positive
 
 
 def available_bytes(device: torch.device) -> int:
@@ -25,7 +25,9 @@ def require_memory(factory: StatementFactory, arguments: Mapping[str, Any], devi
     """``arguments`` are those of the pipeline."""
     loop = arguments.get("training_loop_kwargs", {})
     dim = arguments.get("model_kwargs", {}).get("embedding_dim", 200)
-    batch_size = min(arguments.get("training_kwargs", {}).get("batch_size") or 256, 2 * factory.num_triples)
+    batch_size = arguments.get("training_kwargs", {}).get("batch_size") or 256
+    require_positive(embedding_dim=dim, batch_size=batch_size, num_candidates=loop.get("num_candidates"))
+    batch_size = min(batch_size, 2 * factory.num_triples)
     # Weights, Adam's two moments, the best weights and the table for ranking; dense gradients add two more.
     tables = 4 * factory.num_entities * dim * (5 if loop.get("sparse_updates") else 7)
     sampled = arguments.get("loss") == "crossentropy" and loop.get("num_candidates", 2048)
@@ -36,12 +38,12 @@ def require_memory(factory: StatementFactory, arguments: Mapping[str, Any], devi
     )
     batch = batch_size * (12 * candidates + 100 * dim)
     facts = 150 * (factory.num_triples + len(factory.statements.qualifiers))
-    if tables + batch + facts > (free := available_bytes(device)):
+    if (needed := tables + batch + facts) > (free := available_bytes(device)):
         advice = (
             f"model_kwargs.embedding_dim (now {dim:,})"
-            if tables > batch
+            if tables > 12 * batch_size * candidates
             else f"training_kwargs.batch_size (now {batch_size:,})"
         )
         raise InputError(
-            f"This job needs about {(tables + batch + facts) / 1e9:,.1f} GB, and {free / 1e9:,.1f} GB are free. Lower {advice}."
+            f"This job needs about {needed / 1e9:,.1f} GB, and {free / 1e9:,.1f} GB are free. Lower {advice}."
         )

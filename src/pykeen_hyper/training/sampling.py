@@ -1,6 +1,7 @@
 """Objectives that set each triple against negatives of its own, from a PyKEEN sampler."""
 
 from collections.abc import Iterator
+from typing import cast
 
 import torch
 from pykeen.losses import MarginRankingLoss
@@ -57,7 +58,14 @@ class KernelMargin(SampledNegatives):
             return False
         base = model.interaction.base
         translation = type(base) in (modules.TransEInteraction, modules.TransHInteraction) and base.p in (1, 2)
-        extras = (smoothing, sampler.filterer, model.entities.regularizer, model.entities.rate, model.relations.rate)
+        extras = (
+            smoothing,
+            sampler.filterer,
+            model.entities.regularizer,
+            model.entities.rate,
+            model.relations.rate,
+            model.relations.pace != 1,
+        )
         plain = model.loss.reduction == "mean" and model.interaction.assignment == "teacher" and not any(extras)
         return (
             (translation or type(base) is modules.DistMultInteraction) and plain and has_kernel(model.entities.weight)
@@ -73,7 +81,7 @@ class KernelMargin(SampledNegatives):
             Tables(model.entities.weight, relations.own, relations.clusters, relations.sub_relations, normals),
             norm=norm,
             root=norm == 2 and not base.power_norm,
-            margin=model.loss.margin,
+            margin=cast(MarginRankingLoss, model.loss).margin,
             penalties=model.penalties,
             sparse=sparse,
         )

@@ -1,6 +1,7 @@
 """Starting from an earlier model, when the graph has gained facts, entities or relations."""
 
 from collections.abc import Mapping
+from typing import Any
 
 import torch
 from pykeen.models import Model
@@ -29,7 +30,7 @@ def _carry(old: Tensor, new: Tensor, ids: Tensor, count: int) -> None:
 class WarmStart:
     """Matches an earlier model's entities and relations to those of new data, by label."""
 
-    def __init__(self, model: Model, earlier: StatementFactory, now: StatementFactory) -> None:
+    def __init__(self, model: Any, earlier: StatementFactory, now: StatementFactory) -> None:
         self.model, self.earlier, self.now = model, earlier, now
         self.entities = _new_ids(earlier.entity_to_id, now.entity_to_id)
         self.relations = _new_ids(earlier.relation_to_id, now.relation_to_id)

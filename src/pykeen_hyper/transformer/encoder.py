@@ -26,8 +26,8 @@ class Layer(nn.Module):
 
     @torch.no_grad()
     def reset_parameters(self) -> None:
-        for module in self.children():
-            module.reset_parameters()
+        for part in (self.ask, self.remember, self.mix, self.widen, self.narrow, self.first_norm, self.second_norm):
+            part.reset_parameters()
         bound = (6 / (4 * self.ask.in_features)) ** 0.5  # Xavier's, for queries, keys and values as one matrix
         for module in (self.ask, self.remember):
             module.weight.uniform_(-bound, bound)

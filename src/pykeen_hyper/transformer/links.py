@@ -17,13 +17,6 @@ from .encoder import Linear
 
 _RANK = 32
 _SEVERAL = 0  # the source of a link that more than one statement gives
-MODE = {"key": "statement"}
-
-
-def _keys(statements):
-    from ..data.keys import triple_keys
-
-    return statement_keys(statements) if MODE["key"] == "statement" else triple_keys(statements.triples)
 
 
 class Bonuses(NamedTuple):
@@ -54,7 +47,7 @@ class Links(nn.Module):
         super().__init__()
         for name, tensor in _find_links(statements, entities, 3 * relations, limit).items():
             self.register_buffer(name, tensor, persistent=False)  # rebuilt from the training statements
-        self.from_mask, self.from_entity = Linear(dim, _RANK), Linear(dim, _RANK)
+        self.reader = Linear(dim, _RANK)
         #: For each part, a vector for when the query's entity plays it, and one for when the neighbour does
         self.part_vectors = nn.Parameter(torch.empty(3 * relations, 2 * _RANK))
         #: A constant, and weights for both entities' degrees
@@ -62,8 +55,7 @@ class Links(nn.Module):
 
     @torch.no_grad()
     def reset_parameters(self) -> None:
-        self.from_mask.reset_parameters()
-        self.from_entity.reset_parameters()
+        self.reader.reset_parameters()
         self.part_vectors.normal_(std=0.02)
         self.degree_weights.copy_(torch.tensor([2.0, 0.0, 0.0]))
 
@@ -74,20 +66,21 @@ class Links(nn.Module):
     def neighbours_of(self, entities: Tensor) -> Tensor:
         return self.neighbours[self._of(entities)[1]].long()
 
-    def forward(self, masks: Tensor, tokens: Tensor, queries: Tensor, entities: Tensor, own: Statements) -> Bonuses:
-        """``masks`` has a vector for each query. Each of ``entities`` has one in ``tokens``, and its query's number.
+    def forward(self, contexts: Tensor, queries: Tensor, entities: Tensor, own: Statements) -> Bonuses:
+        """Each of ``entities`` comes with a vector for its context, and its query's number.
 
-        In training, the links that come only from a query's ``own`` statement are left out, as they give its answer away.
+        In training, links that come only from a query's ``own`` statement are left out, as they give its answer away.
         """
         mentions, links = self._of(entities)
         if self.training:
-            others = self.sources[links] != _keys(own)[queries[mentions]]
+            others = self.sources[links] != statement_keys(own)[queries[mentions]]
             mentions, links = mentions[others], links[others]
         neighbours = self.neighbours[links].long()
-        contexts = gather(self.from_mask(masks), queries) + self.from_entity(tokens)
         kinds, kind_rows = self.kinds[links].unique(return_inverse=True)
         played = gather(self.part_vectors, self.parts[kinds])
-        logits = pair_dots(contexts.float(), mentions, played[:, 0, :_RANK] + played[:, 1, _RANK:], kind_rows)
+        logits = pair_dots(
+            self.reader(contexts).float(), mentions, played[:, 0, :_RANK] + played[:, 1, _RANK:], kind_rows
+        )
         constant, *weights = self.degree_weights
         for weight, ids in zip(weights, (entities[mentions], neighbours), strict=True):
             logits = logits + weight * self.degrees[ids]
@@ -110,7 +103,7 @@ def _find_links(statements: Statements, entities: int, parts: int, limit: int) -
 
     codes = played[firsts] * parts + played[seconds]
     kept, numbers = group(combine(ids[firsts], ids[seconds], codes))
-    keys = _keys(statements)[owners[firsts]]
+    keys = statement_keys(statements)[owners[firsts]]
     sources = keys[kept].index_fill_(0, numbers[keys != keys[kept][numbers]], _SEVERAL)
     starts = ids[firsts[kept]]
     counts = starts.bincount(minlength=entities)

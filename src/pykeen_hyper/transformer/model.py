@@ -36,6 +36,7 @@ class HyTransformer(Model):
         reciprocal_qualifiers: Mask each qualifier value in the statement's reciprocal reading too.
         input_dropout: Further dropout on the entities of a query. The paper has none.
         initialization: `"xavier"` as in the paper, or `"small"`, which suits a high learning rate.
+        shortcut: Add the query's entity vectors to its own, each through a learned gate. The paper has none.
         link_limit: Add a learned bonus for the training neighbours of each query entity that has at most this many
             links. The paper has none.
     """
@@ -66,6 +67,7 @@ class HyTransformer(Model):
         reciprocal_qualifiers: bool = True,
         input_dropout: float = 0.0,
         initialization: str = "xavier",
+        shortcut: bool = False,
         link_limit: int | None = None,
         **kwargs: Any,
     ) -> None:
@@ -92,6 +94,7 @@ class HyTransformer(Model):
         self.relation_norm = nn.LayerNorm(embedding_dim) if relation_norm else nn.Identity()
         self.layers = nn.ModuleList(Layer(embedding_dim, hidden_dim, num_heads, dropout) for _ in range(num_layers))
         self.output = Linear(embedding_dim, embedding_dim)
+        self.gate = Linear(embedding_dim, embedding_dim) if shortcut else None
         self.links = None
         if link_limit:
             sizes = (self.num_entities, self.num_real_relations)
@@ -100,8 +103,8 @@ class HyTransformer(Model):
 
     @torch.no_grad()
     def _reset_parameters_(self) -> None:
-        for module in (self.entity_norm, self.relation_norm, self.output, self.links, *self.layers):
-            if hasattr(module, "reset_parameters"):
+        for module in (*self.children(), *self.layers):
+            if isinstance(module, nn.LayerNorm | Linear | Layer | Links):
                 module.reset_parameters()
         small = self.initialization == "small"
         for table, like in (
@@ -109,10 +112,12 @@ class HyTransformer(Model):
             (self.mask, self.entities),
             (self.relations, self.relations),
         ):
-            table.normal_(std=0.02 if small else (2 / sum(like.shape)) ** 0.5)
+            table.normal_(std=0.004 if small else (2 / sum(like.shape)) ** 0.5)
         self.roles.normal_()
         if small:
             self.output.weight *= 0.1
+        for values in self.gate.parameters() if self.gate is not None else ():
+            values.zero_()
 
     def _get_entity_len(self, *, mode: Any) -> int:
         return self.num_entities

@@ -9,7 +9,7 @@ from torch.nn import functional
 from ..data.queries import Queries
 from ..ops.dropout import dropout
 from ..ops.products import ROW_STEP, linear
-from ..ops.rows import gather, normalised_rows
+from ..ops.rows import add_rows, gather, normalised_rows
 from ..scoring.bonus import BonusProbe
 from ..scoring.scorer import Lookup, Probe, Scorer
 from .tokens import Tokens, tokenise
@@ -39,27 +39,30 @@ class TransformerScorer(Scorer):
 
     def encode(self, queries: Queries, lookup: Lookup) -> Probe:
         model, tokens = self.model, tokenise(queries)
-        x = self._embed(tokens, lookup)
+        places = tokens.is_entity.nonzero()[:, 0]
+        entities = dropout(lookup(tokens.ids[places]), model.input_dropout * model.training)
+        x = self._embed(tokens, entities)
         for layer in model.layers[:-1]:
             x = layer(x, tokens.lengths)
         masks = model.layers[-1](x, tokens.lengths, only=tokens.masks)
         vectors = model.output(masks)
-        if model.links is None:
-            return lambda candidates: linear(vectors, candidates.vectors)
-        places = tokens.is_entity.nonzero()[:, 0]
-        owners = torch.repeat_interleave(tokens.lengths, output_size=len(tokens.ids))[places]
-        bonuses = model.links(
-            masks, gather(x, places), owners, tokens.ids[places], queries.statements.take(queries.rows)
-        )
-        return BonusProbe(vectors, *bonuses, lookup)
+        if model.gate is not None or model.links is not None:
+            owners = torch.repeat_interleave(tokens.lengths, output_size=len(tokens.ids))[places]
+            contexts = gather(x, places) + gather(masks, owners)
+            if model.gate is not None:
+                vectors = vectors + add_rows(model.gate(contexts) * entities, owners, len(vectors))
+            if model.links is not None:
+                bonuses = model.links(contexts, owners, tokens.ids[places], queries.statements.take(queries.rows))
+                return BonusProbe(vectors, lookup, *bonuses)
+        return lambda candidates: linear(vectors, candidates.vectors)
 
-    def _embed(self, tokens: Tokens, lookup: Lookup) -> Tensor:
+    def _embed(self, tokens: Tokens, entities: Tensor) -> Tensor:
         model, is_entity, is_relation = self.model, tokens.is_entity, tokens.is_relation
         relations, relation_rows = tokens.ids[is_relation].unique(return_inverse=True)
         parts = [
             self._processed(model.mask, tokens.ids.new_zeros(1), sparse=False),
             model.relation_norm(gather(model.relations, relations)).to(self.dtype),
-            dropout(lookup(tokens.ids[is_entity]), model.input_dropout * model.training),
+            entities,
         ]
         rows = (len(relations) + is_entity.cumsum(0)) * is_entity
         rows[is_relation] = 1 + relation_rows

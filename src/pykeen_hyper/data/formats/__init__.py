@@ -5,7 +5,7 @@ from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
 from itertools import chain, islice
 from pathlib import Path
-from typing import Any
+from typing import Any, TypeAlias
 
 import pandas as pd
 
@@ -19,7 +19,7 @@ from .text import MAX_QUALIFIERS, LineError, Row, read_lines
 from .wikidata import is_wikidata, wikidata
 from .wikipeople import is_wikipeople, wikipeople
 
-Source = str | os.PathLike[str] | pd.DataFrame | Iterable[Sequence[str]]
+Source: TypeAlias = str | os.PathLike[str] | pd.DataFrame | Iterable[Sequence[str]]
 
 FORMATS = ("table", "json", "rdf")
 _SUFFIXES = {

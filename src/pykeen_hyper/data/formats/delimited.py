@@ -101,13 +101,17 @@ def _split_tabs(line: str) -> list[str]:
 def _split_quoted(number: int, line: str, rest: Iterator[tuple[int, str]], delimiter: str) -> list[str]:
     following = (more for _, more in rest)
     try:
-        return next(
+        cells = next(
             csv.reader(chain([line.rstrip(" ")], following), delimiter=delimiter, skipinitialspace=True, strict=True)
         )
     except csv.Error as error:
         raise LineError(
             number, f'a quote is not closed, or text follows it ({error}). Within quotes, write " as ""'
         ) from error
+    # Two stray quotes would otherwise swallow the statements between them.
+    if any(line.count(delimiter) >= 2 for cell in cells for line in cell.split("\n")[1:]):
+        raise LineError(number, "a quoted field runs over what looks like further rows. Check for a stray quote")
+    return cells
 
 
 def _unpadded(cells: list[str]) -> list[str]:

@@ -70,7 +70,7 @@ def read_rdf(lines: Callable[[], Iterable[str]], file_name: str, tally: Counter[
     import pyoxigraph
 
     def triples() -> Iterator[Any]:
-        return pyoxigraph.parse(_Checked(lines()), pyoxigraph.RdfFormat.TURTLE, base_iri="file:///")
+        return pyoxigraph.parse(io.BufferedReader(_Checked(lines())), pyoxigraph.RdfFormat.TURTLE, base_iri="file:///")
 
     label = _Labels(file_name)
     try:

@@ -61,7 +61,7 @@ def _triple_columns(line: int, header: Sequence[str], columns: Sequence[str] | N
         found = _matches(header)
         if not any(found) and len(header) == 3:
             return [0, 1, 2]
-    for part, wanted, places in zip(("head", "relation", "tail"), columns or [None] * 3, found, strict=True):
+    for part, wanted, places in zip(("head", "relation", "tail"), columns or [""] * 3, found, strict=True):
         if len(places) != 1:
             problem = (
                 "several columns could be"

@@ -1,0 +1,88 @@
+"""Seconds for each feature, in Python and on the command line, on a small and a larger synthetic graph."""
+
+import os
+import subprocess
+import sys
+import tempfile
+from pathlib import Path
+
+from common import run_groups, seconds
+
+import pykeen_hyper
+from pykeen_hyper import StatementFactory
+from pykeen_hyper.data.synthetic import power_law
+from pykeen_hyper.hrs.hierarchy import Hierarchy
+
+
+def command(*arguments, **environment):
+    line = [sys.executable, "-m", "pykeen_hyper", *map(str, arguments)]
+    return seconds(lambda: subprocess.run(line, check=True, capture_output=True, env=os.environ | environment))
+
+
+def write_queries(path, factory):
+    with path.open("w") as file:
+        for head, relation, tail, pairs in factory.labelled():
+            rest = [label for pair in pairs for label in pair]
+            file.writelines("\t".join([*main, *rest]) + "\n" for main in (("?", relation, tail), (head, relation, "?")))
+
+
+def timings(folder, entities, qualified, device):
+    """For each feature, a Python call and the arguments of its command."""
+    labels = ({f"{kind}{i}": i for i in range(count)} for kind, count in (("e", entities), ("r", 100)))
+    factory = StatementFactory(power_law(entities, 10 * entities, relations=100, qualified=qualified), *labels)
+    facts, queries, tests, out = (folder / name for name in ("facts.jsonl", "queries.tsv", "test.jsonl", "run"))
+    factory.to_json_lines(facts)
+    run = pykeen_hyper.train(out, training=facts, epochs=1, device=device, use_tqdm=False)
+    write_queries(queries, run.splits.testing)
+    run.splits.testing.to_json_lines(tests)
+    head, relation, _, _ = next(run.splits.testing.labelled())
+    known = [run.splits.training.mapped_triples, run.splits.validation.mapped_triples]
+    evaluator = pykeen_hyper.HyperEvaluator()
+    yield "inspect", lambda: pykeen_hyper.inspect(facts), ("inspect", facts)
+    yield "split", lambda: factory.split([0.8, 0.1, 0.1]), None
+    if not qualified:
+        teacher = (run.model.hierarchy.entities.cpu(), run.model.hierarchy.relations[::2].cpu())
+        yield "k-means", lambda: Hierarchy.fit(known[0], *teacher, clusters=30, splits=3, threshold=500), None
+    yield "save", lambda: pykeen_hyper.save(run, out, overwrite=True), None
+    yield "load", lambda: pykeen_hyper.load(out), None
+    yield "one prediction", lambda: run.predict(head, relation, None), ("predict", out, head, relation, "?")
+    yield (
+        "the evaluator on the test set",
+        lambda: evaluator.evaluate(
+            run.model, run.splits.testing.mapped_triples, additional_filter_triples=known, use_tqdm=False
+        ),
+        None,
+    )
+    yield "the same queries from a file", lambda: run.predict_many(queries), ("predict", out, "--file", queries)
+    yield "classify the test set", lambda: run.classify(tests), ("classify", out, tests)
+    yield "missing facts of one relation", lambda: run.missing("r20"), ("missing", out, "--relation", "r20")
+    yield "export", lambda: run.export(folder / "export"), ("export", out)
+    yield "report", lambda: run.report(folder / "report.html"), ("report", out)
+
+
+def graph(entities, qualified):
+    def rows(device):
+        name = f"{10 * entities:,} {'statements' if qualified else 'triples'}"
+        with tempfile.TemporaryDirectory() as folder:
+            for feature, call, arguments in timings(Path(folder), entities, qualified, device):
+                yield name, feature, f"{seconds(call, 2):.3f}", f"{command(*arguments):.1f}" if arguments else ""
+
+    return rows
+
+
+def first_run(_):
+    with tempfile.TemporaryDirectory() as folder:
+        for dataset in ("umls", "syntheticstatements"):
+            arguments = ("train", "--dataset", dataset, "--out", Path(folder, "run"), "--overwrite")
+            for feature in ("train, compiling the kernels", "train again"):
+                yield dataset, feature, "", f"{command(*arguments, NUMBA_CACHE_DIR=str(Path(folder, dataset))):.1f}"
+
+
+if __name__ == "__main__":
+    groups = {
+        "small": graph(500, 0),
+        "triples": graph(20_000, 0),
+        "statements": graph(20_000, 0.15),
+        "first-run": first_run,
+    }
+    run_groups(__doc__, ("data", "feature", "Python, s", "command line, s"), groups)

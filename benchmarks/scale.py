@@ -1,0 +1,45 @@
+"""Time and peak memory on a synthetic power-law graph, at a tenth of the size and at a million entities."""
+
+import multiprocessing
+import resource
+import sys
+import tempfile
+import time
+from concurrent.futures import ProcessPoolExecutor
+
+from common import run_groups, seconds
+
+import pykeen_hyper
+from pykeen_hyper.data.synthetic import power_law
+
+
+def measure(model, entities, device):
+    """One epoch of the default recipe with its validation, the test, saving, loading and a first prediction."""
+    statements = power_law(entities, 10 * entities, qualified=0.15 * (model == "HyTransformer"))
+    labels = ({f"{kind}{i}": i for i in range(count)} for kind, count in (("e", entities), ("r", 500)))
+    factory = pykeen_hyper.StatementFactory(statements, *labels)
+    with tempfile.TemporaryDirectory() as folder:
+        start = time.perf_counter()
+        metrics = pykeen_hyper.train(
+            folder, training=factory, model=model, epochs=1, device=device, use_tqdm=False
+        ).metrics
+        whole = time.perf_counter() - start
+        del factory, statements
+        answer = seconds(lambda: pykeen_hyper.load(folder, device=device).predict("e1", "r1", None))
+    peak = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss * (1 if sys.platform == "darwin" else 1024)
+    times = (metrics["history"]["seconds"][0], metrics["evaluate_seconds"], whole, answer)
+    return model, f"{entities:,}", *(f"{value:,.0f}" for value in times), f"{peak / 1e9:.1f}"
+
+
+def sizes(model):
+    def rows(device):
+        for entities in (100_000, 1_000_000):  # each in a process of its own, which has its own peak
+            with ProcessPoolExecutor(1, multiprocessing.get_context("spawn")) as pool:
+                yield pool.submit(measure, model, entities, device).result()
+
+    return rows
+
+
+if __name__ == "__main__":
+    header = ("model", "entities", "epoch, s", "test, s", "all of `train`, s", "load and predict, s", "peak GB")
+    run_groups(__doc__, header, {name: sizes(name) for name in ("DistMultHRS", "HyTransformer")})

@@ -1,0 +1,41 @@
+import shutil
+
+import pytest
+from helpers import SMALL_HRS, SMALL_TRANSFORMER
+from playwright.sync_api import sync_playwright
+
+import pykeen_hyper
+from pykeen_hyper.data.synthetic import campus_rows
+
+CHROMIUM = shutil.which("chromium") or shutil.which("chromium-browser") or shutil.which("google-chrome")
+HOSTILE = {
+    "born in": "<img src=x onerror=alert(1)>",
+    "employer": r"$\frac{$ & 图灵",
+    "educated at": "</svg><script>x</script>",
+}
+
+
+@pytest.mark.skipif(CHROMIUM is None, reason="needs Chromium on the PATH")
+@pytest.mark.parametrize("hrs", [True, False])
+def test_the_page_stands_alone_and_labels_stay_text(hrs, tmp_path, cli):
+    rows = [[HOSTILE.get(label, label) for label in (row[:3] if hrs else row)] for row in campus_rows(60)]
+    run = pykeen_hyper.train(tmp_path, training=rows, model_kwargs=SMALL_HRS if hrs else SMALL_TRANSFORMER, epochs=3)
+    cli("report", tmp_path)
+    with sync_playwright() as playwright:
+        page, events = (
+            playwright.chromium.launch(executable_path=CHROMIUM).new_page(viewport={"width": 800, "height": 600}),
+            [],
+        )
+        for name in ("request", "console", "pageerror", "dialog"):
+            page.on(name, lambda event: events.append(getattr(event, "url", event)))
+        page.goto((tmp_path / "report.html").as_uri())
+        assert events == [page.url]
+        assert page.locator("img, script").count() == 0
+        assert f"{run.metrics['test']['mrr']:.3f}" in page.inner_text("#metrics") and "baseline" in page.inner_text(
+            "#metrics"
+        )
+        assert all(label in page.inner_text("#relations") for label in HOSTILE.values())
+        assert page.locator("#samples li").count() == 40
+        assert page.locator("svg").count() == 1 + hrs
+        assert not hrs or HOSTILE["educated at"] in page.locator("#map text").all_text_contents()
+        assert page.evaluate("document.documentElement.scrollWidth") <= 800
