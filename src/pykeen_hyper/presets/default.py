@@ -4,6 +4,8 @@ import inspect
 import math
 from typing import Any
 
+import torch
+
 from ..data.splits import Splits
 from ..hrs.models import DistMultHRS, HRSModel, TransEHRS, TransHHRS
 from ..transformer.model import HyTransformer
@@ -19,56 +21,68 @@ def default_model(splits: Splits) -> type:
 
 def default_recipe(model: type, splits: Splits, epochs: int | None) -> dict[str, Any]:
     """A softmax over shared candidates, with AdamW on the rows in use and a rate that falls to zero."""
-    training = splits.training
+    training, transformer = splits.training, issubclass(model, HyTransformer)
     queries = 2 * training.num_triples + len(training.statements.qualifiers)
-    batch_size = 2048 if queries > 4_000_000 else min(512, max(32, 2 ** round(math.log2(queries / 50))))
-    epochs = epochs or min(100, max(3, round(14 * (500_000 / queries) ** 0.45)))
+    largest_batch = 2048 if queries > 4_000_000 else 1024 if transformer else 512
+    batch_size = min(largest_batch, max(32, 2 ** round(math.log2(queries / 50))))
+    epochs = epochs or min(60, max(3, round((18 if transformer else 12) * (500_000 / queries) ** 0.4)))
     shared = {
         "loss": "crossentropy",
         "optimizer": "adamw",
         "optimizer_kwargs": {"betas": (0.9, 0.98)},
-        "training_loop_kwargs": {"num_candidates": 768, "sparse_updates": True, "warmup": 0.05},
+        "training_loop_kwargs": {
+            "num_candidates": 2048 if transformer else 768,
+            "sparse_updates": True,
+            "warmup": 0.05,
+        },
         "training_kwargs": {"num_epochs": epochs, "batch_size": batch_size},
     }
     if splits.validation is not None:
         shared |= _validation(splits.validation.num_triples * training.num_entities / queries, epochs)
-    if issubclass(model, HyTransformer):
-        return merged(shared, _transformer(training.num_entities))
-    return merged(shared, _embeddings(model, training.num_entities, training.num_triples))
+    return merged(shared, _transformer(splits) if transformer else _embeddings(model, splits))
 
 
 def _validation(scores_per_query: float, epochs: int) -> dict[str, Any]:
-    """Up to 20 measurements, in about a tenth of the time. None stops the run, as the last epochs are usually the best."""
-    frequency = min(epochs, max(math.ceil(epochs / 20), round(scores_per_query / 400)))
-    return {
-        "stopper": "early",
-        "stopper_kwargs": {"metric": "mrr", "frequency": frequency, "patience": epochs + 1, "relative_delta": 0.0},
-    }
+    """Up to 20 measurements, in about a tenth of the time. None ends the run, as the last epochs tend to be best."""
+    frequency = min(epochs, max(math.ceil(epochs / 20), round(scores_per_query / 500)))
+    settings = {"metric": "mrr", "frequency": frequency, "patience": epochs + 1, "relative_delta": 0.0}
+    return {"stopper": "early", "stopper_kwargs": settings}
 
 
-def _transformer(entities: int) -> dict[str, Any]:
+def _transformer(splits: Splits) -> dict[str, Any]:
     return {
         "model_kwargs": {
             "embedding_dim": 128,
             "hidden_dim": 256,
+            "num_layers": 1,
             "dropout": 0.0,
-            "entity_dropout": 0.15,
+            "entity_dropout": 0.25,
             "initialization": "small",
             "reciprocal_qualifiers": False,
+            "shortcut": True,
             "link_limit": 256,
         },
-        "optimizer_kwargs": {"lr": 0.004, "weight_decay": 0.01},
-        "training_kwargs": {"label_smoothing": 0.3},
+        "optimizer_kwargs": {"lr": 0.006, "weight_decay": 0.1},
+        "training_kwargs": {"label_smoothing": 0.4},
     }
 
 
-def _embeddings(model: type, entities: int, triples: int) -> dict[str, Any]:
-    dim = 128 if entities > _LARGE else 256
-    recipe: dict[str, Any] = {"create_inverse_triples": True, "optimizer_kwargs": {"lr": 0.01, "weight_decay": 0.01}}
+def _redundancy(splits: Splits) -> float:
+    """The share of validation triples whose two entities a training triple already joins."""
+    if splits.validation is None:
+        return 0.0
+    ends = (part.mapped_triples[:, ::2].sort().values for part in (splits.validation, splits.training))
+    return float(torch.isin(*(pairs[:, 0] << 32 | pairs[:, 1] for pairs in ends)).float().mean())
+
+
+def _embeddings(model: type, splits: Splits) -> dict[str, Any]:
+    """A graph that repeats itself rewards memory, so it gets wider vectors and less weight decay."""
+    entities, redundancy = splits.training.num_entities, _redundancy(splits)
+    dim = 128 if entities > _LARGE or entities < 2000 else 384 if redundancy > 0.5 else 256
     if not issubclass(model, HRSModel):
-        sized = "embedding_dim" in inspect.signature(model).parameters
-        return recipe | ({"model_kwargs": {"embedding_dim": min(dim, 128)}} if sized else {})
-    recipe["model_kwargs"] = {
+        sized = {"embedding_dim": 128} if "embedding_dim" in inspect.signature(model.__init__).parameters else {}  # type: ignore[misc]
+        return {"create_inverse_triples": True, "optimizer_kwargs": {"lr": 0.02}, "model_kwargs": sized}
+    arguments = {
         "embedding_dim": dim,
         "initialization": "normal",
         "unit_length": False,
@@ -78,7 +92,10 @@ def _embeddings(model: type, entities: int, triples: int) -> dict[str, Any]:
         "teacher_dim": 64,
     }
     if issubclass(model, TransEHRS | TransHHRS):
-        distance = {"scoring_fct_norm": 2, "power_norm": False}
-        return merged(recipe, {"model_kwargs": distance, "optimizer_kwargs": {"lr": 0.04, "weight_decay": 0.02}})
-    dropout = {"entity_dropout": 0.05, "relation_dropout": 0.05}
-    return merged(recipe, {"model_kwargs": dropout, "optimizer_kwargs": {"lr": 0.03, "weight_decay": 0.4}})
+        arguments |= {"embedding_dim": min(dim, 256), "scoring_fct_norm": 2, "power_norm": True}
+        rate, decay = 0.02, 0.3
+    else:
+        arguments |= {"pace": 0.1, "entity_dropout": 0.05, "relation_dropout": 0.05}
+        rate, decay = 0.04, 0.4
+    optimizer = {"lr": rate, "weight_decay": round(decay * 0.1**redundancy, 3)}
+    return {"create_inverse_triples": True, "model_kwargs": arguments, "optimizer_kwargs": optimizer}
