@@ -14,7 +14,10 @@ TRANSFORMER = {
     "wd50k33": 0.343,
     "wd50k66": 0.515,
 }
+#: Run for fewer epochs than the default, with a first row that changes nothing
+ABLATION_EPOCHS = 12
 ABLATIONS = {
+    "none": ("auxiliary_task=true", 0.699),
     "auxiliary-task": ("auxiliary_task=false", 0.661),
     "entity-norm": ("entity_norm=false", 0.653),
     "entity-dropout": ("entity_dropout=0", 0.672),

@@ -10,7 +10,16 @@ import shlex
 from pathlib import Path
 
 import hierarchy_study
-from results_tables import ABLATIONS, CLASSIFICATION, HRS, MODELS, TRANSFORMER, plot_curves, print_tables
+from results_tables import (
+    ABLATION_EPOCHS,
+    ABLATIONS,
+    CLASSIFICATION,
+    HRS,
+    MODELS,
+    TRANSFORMER,
+    plot_curves,
+    print_tables,
+)
 
 from pykeen_hyper import load
 from pykeen_hyper.cli import main as command_line
@@ -22,7 +31,7 @@ def commands():
         for protocol in ("paper", "default"):
             yield f"{name}-{protocol}", f"--dataset {name} --protocol {protocol}"
     for name, (setting, _) in ABLATIONS.items():
-        yield f"ablation-{name}", f"--dataset wd50k100 --protocol paper --set {setting}"
+        yield f"ablation-{name}", f"--dataset wd50k100 --protocol paper --epochs {ABLATION_EPOCHS} --set {setting}"
     for name in HRS | CLASSIFICATION:
         for model in MODELS:
             yield f"{name}-{model}", f"--dataset {name} --model {model}"

@@ -11,13 +11,18 @@ MODELS = {
     "TransE-best": ("TransEHRS", SMALL_HRS | {"assignment": "best", "variant": "middle-bottom", "pace": 0.5}),
     "TransH-L2": ("TransHHRS", SMALL_HRS),
     "TransH-L1": ("TransHHRS", SMALL_HRS | {"scoring_fct_norm": 1}),
-    "TransH-best": ("TransHHRS", SMALL_HRS | {"assignment": "best", "power_norm": False}),
+    "TransH-L1-loops": ("TransHHRS", SMALL_HRS | {"scoring_fct_norm": 1, "loop_bias": True}),
+    "TransH-best": ("TransHHRS", SMALL_HRS | {"assignment": "best", "power_norm": False, "loop_bias": True}),
     "DistMult-full": ("DistMultHRS", SMALL_HRS),
+    "DistMult-mirror": ("DistMultHRS", SMALL_HRS | {"mirror": True, "loop_bias": True, "pace": 0.3}),
     "DistMult-top": ("DistMultHRS", SMALL_HRS | {"variant": "top-middle"}),
     "ComplEx-full": ("HRSModel", SMALL_HRS | {"base": "complex"}),
     "RotatE-full": ("HRSModel", SMALL_HRS | {"base": "rotate"}),
     "HyTransformer": ("HyTransformer", SMALL_TRANSFORMER),
-    "HyTransformer-links": ("HyTransformer", SMALL_TRANSFORMER | {"link_limit": 32, "shortcut": True}),
+    "HyTransformer-links": (
+        "HyTransformer",
+        SMALL_TRANSFORMER | {"link_limit": 32, "shortcut": True, "loop_bias": True},
+    ),
 }
 
 

@@ -12,9 +12,12 @@ from pykeen.evaluation import RankBasedEvaluator
 import pykeen_hyper
 from pykeen_hyper.data.queries import HEAD, QUALIFIER, TAIL, Queries
 from pykeen_hyper.data.statements import Statements
-from pykeen_hyper.evaluation.ranking import Ranker
+from pykeen_hyper.evaluation.protocol import Protocol
+from pykeen_hyper.evaluation.ranking import Ranker, rank
+from pykeen_hyper.ops.adam import adam_step
 from pykeen_hyper.ops.dispatch import torch_only
 from pykeen_hyper.scoring.stock import scorer_for
+from pykeen_hyper.training.objectives import OneToN, SharedCandidates
 
 STOCK = ["TransE", "TransH", "DistMult", "ComplEx", "RotatE", "TransD"]
 every_model = pytest.mark.parametrize("name", MODELS)
@@ -119,6 +122,27 @@ def test_it_learns_repeatably_and_survives_saving(name, parts, tmp_path):
     queries = queries_of(parts[2])
     for twin in (pykeen_hyper.load(tmp_path, device=first.model.device).model, pickle.loads(pickle.dumps(first.model))):
         assert Ranker(twin.cpu()).scores(queries).equal(Ranker(first.model.cpu()).scores(queries))
+
+
+@every_model
+def test_new_tensors_go_to_the_models_device(name, parts):
+    """Without a GPU: a tensor that is made on the default device, and not the model's, fails here."""
+    model, facts = build(name, parts[0], loss="crossentropy").train(), parts[2].statements
+    optimizer, rows = torch.optim.Adam(model.get_grad_params()), torch.arange(8)
+    for parameter in model.get_grad_params():
+        optimizer.state[parameter] = {
+            "step": torch.zeros(()),
+            "exp_avg": parameter.detach() * 0,
+            "exp_avg_sq": parameter.detach() * 0,
+        }
+    with torch_only(), torch.device("meta"):
+        scorer, queries = scorer_for(model, sparse=True), Queries.every(facts, qualifier_copies=1)
+        for objective in (SharedCandidates(scorer, queries, 0.1, 20), OneToN(scorer, queries, 0.1)):
+            assert objective.backward(rows, 1).is_cpu
+            adam_step(optimizer)
+            model.zero_grad()
+        queries, known, candidates = Protocol.named("paper").task(facts, [])
+        assert rank(Ranker(model, candidates), queries, known).better.is_cpu
 
 
 @pytest.mark.skipif(not torch.cuda.is_available(), reason="needs a GPU")

@@ -192,6 +192,11 @@ def test_wikidata(read, literals, more, others):
     assert read.notes.get("statements dropped for a literal tail", 0) == 2 - len(others)
 
 
+def test_a_century_is_not_binned_as_its_first_year(read):
+    claim = {"mainsnak": snak("P1", {"time": "+1801-00-00T00:00:00Z", "precision": 7}, "time")}
+    assert read("a.json", dump([{"id": "Q1", "claims": {"P1": [claim]}}])) == [["Q1", "P1", "+1801-00-00T00:00:00Z/7"]]
+
+
 def test_wikipeople(read):
     fact = {
         "P1_h": "Q1",

@@ -99,6 +99,20 @@ def test_both_k_means_steps_find_what_is_planted():
     torch.testing.assert_close(torch.tensor(sorted(found.centroids[1:].tolist())), torch.tensor([[0, 7.1], [5.1, 0]]))
 
 
+def test_the_mirrored_sub_relation_takes_the_pairs_that_point_backwards():
+    entities, facts = torch.tensor([[0.0, 0], [4, 1], [4, -1]]), torch.tensor([[0, 0, 1], [0, 0, 2]])
+    found = Hierarchy.fit(facts, entities, torch.ones(1, 2), clusters=1, splits=2, threshold=0, mirror=True)
+    assert found.centroids[1:].tolist() == [[4, 0], [-4, 0]]
+    assert found.annotate(torch.cat([facts, facts.flip(1)]))[:, 4].tolist() == [1, 1, 2, 2]
+
+
+def test_the_loop_bias_moves_only_loops():
+    model, everything = by_hand(DistMultHRS, loop_bias=True), torch.tensor([[0, 0], [1, 0], [2, 0]])
+    before = model.predict_t(everything)
+    model.loops.data -= 0.5
+    assert (model.predict_t(everything, slice_size=2) - before).equal(-4 * torch.eye(3))
+
+
 def test_a_reciprocal_pair_has_the_mirrored_sub_relation(triples):
     hierarchy, facts = build("DistMult-full", with_inverse(triples[0])).hierarchy, triples[0].mapped_triples
     forward = facts * torch.tensor([1, 2, 1])

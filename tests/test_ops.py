@@ -15,7 +15,7 @@ from pykeen_hyper.ops.losses import binary_loss, softmax_loss
 from pykeen_hyper.ops.manhattan import Manhattan
 from pykeen_hyper.ops.products import linear
 from pykeen_hyper.ops.ranks import compare
-from pykeen_hyper.ops.rows import gather, normalised_rows, pair_dots
+from pykeen_hyper.ops.rows import add_rows, gather, normalised_rows, pair_dots
 from pykeen_hyper.ops.selection import Choice, select
 
 both_formats = pytest.mark.parametrize("dtype", [torch.float32, torch.bfloat16])
@@ -88,6 +88,12 @@ def test_pair_dots(dtype):
     assert_agree(
         lambda a, b: pair_dots(a, a_rows, b, b_rows), torch.randn(8, 37).to(dtype), torch.randn(9, 37).to(dtype)
     )
+
+
+@both_formats
+def test_add_rows(dtype):
+    ids = torch.randint(5, (40,))
+    assert_agree(lambda values: add_rows(values, ids, 6), torch.randn(40, 37).to(dtype))
 
 
 @both_formats

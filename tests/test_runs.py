@@ -139,7 +139,7 @@ def test_exported_vectors_give_the_neighbours(run, tmp_path):
 
 @pytest.mark.parametrize("assignment", ["teacher", "best"])
 def test_the_hierarchy_table_accounts_for_every_triple(assignment, triples):
-    arguments = SMALL_HRS | {"assignment": assignment, "num_sub_relations": 2}
+    arguments = SMALL_HRS | {"assignment": assignment, "num_sub_relations": 2, "loop_bias": False}
     result = pykeen_hyper.pipeline(
         **as_splits(triples), model="TransEHRS", model_kwargs=arguments, epochs=2, use_tqdm=False
     )

@@ -115,8 +115,10 @@ def test_links_never_come_from_the_statement_being_learned():
     def linked(slot):
         queries = Queries.of(factory.statements, torch.full((3,), slot))
         probe, _ = scorer_for(model).prepare(queries, torch.arange(5))
-        assert (probe.amounts > 0).all()
-        return ["".join("abcde"[i] for i in probe.entities[probe.queries == query]) for query in range(3)]
+        assert (probe.bonuses.amounts > 0).all()
+        return [
+            "".join("abcde"[i] for i in probe.bonuses.entities[probe.bonuses.queries == query]) for query in range(3)
+        ]
 
     assert linked(TAIL) == ["bc", "bc", "acde"]
     model.train()

@@ -13,11 +13,10 @@ from pykeen.models import ERModel, Model, model_resolver
 from pykeen.training import training_loop_resolver
 
 from . import presets
-from .data.keys import fingerprint
-from .data.owners import require_qualifier_support
+from .data.owners import fingerprint_of, require_qualifier_support
 from .data.splits import Splits, is_file, overlap
 from .data.statements import Statements
-from .errors import InputError
+from .errors import InputError, require_positive
 from .evaluation.protocol import Protocol
 from .hrs.models import HRSModel
 from .ops import processes
@@ -30,6 +29,8 @@ from .training.memory import require_memory
 from .training.warm_start import WarmStart
 
 logger = logging.getLogger(__name__)
+
+_SOURCES = ("dataset", "training", "validation", "testing")
 
 
 @dataclass
@@ -78,42 +79,23 @@ class Experiment:
         init_from: Any = None,
         **arguments: Any,
     ) -> None:
-        inverse, earlier = create_inverse_triples, init_from
-        given = {name: value for name, value in arguments.items() if value is not None}
-        given.setdefault("random_seed", 0)
-        if "stopper" in arguments:
-            given.setdefault("stopper", "nop")
-        if "epochs" in given:
-            given = merged(given, {"training_kwargs": {"num_epochs": given["epochs"]}})
-            del given["epochs"]
+        given = _normalised(arguments)
         self.device = processes.join(choose_device(given.pop("device", None)))
-        source = {name: given.pop(name, None) for name in ("dataset", "training", "validation", "testing")}
-        options = dict(given.pop("dataset_kwargs", {}))
-        inverse = options.pop("create_inverse_triples", inverse)
-        splits, benchmark = _load(source, options)
-        self.warm_start = (
-            None if earlier is None else WarmStart(earlier.model, earlier.splits.training, splits.training)
-        )
+        options = given.pop("dataset_kwargs", {})
+        inverse = options.pop("create_inverse_triples", create_inverse_triples)
+        splits, benchmark = _load({name: given.pop(name, None) for name in _SOURCES}, options)
+        self.warm_start = None
+        if init_from is not None:
+            given, inverse = _continuing(init_from, given, inverse)
+            self.warm_start = WarmStart(init_from.model, init_from.splits.training, splits.training)
         splits = splits.completed(given["random_seed"], learned=self.warm_start.learned if self.warm_start else None)
-        if earlier is not None:
-            given, inverse = _continuing(earlier, given), earlier.model.use_inverse_triples
-
         if "interaction" not in given:
             given.setdefault("model", default_model(splits).__name__)
-        model = lookup(model_resolver, given["model"], "model") if "model" in given else ERModel
-        for facts in splits.facts:
-            require_qualifier_support(model, facts)
-        recipe = presets.recipe(preset, model, splits, benchmark, given.get("training_kwargs", {}).get("num_epochs"))
-        name, reciprocal = recipe.pop("protocol", "default"), recipe.pop("create_inverse_triples", False)
-        if isinstance(given.get("model"), Model):
-            recipe = {key: value for key, value in recipe.items() if not key.startswith(("model", "loss"))}
-            inverse = given["model"].use_inverse_triples
-        inverse = reciprocal or splits.training.create_inverse_triples if inverse is None else inverse
 
-        rules = given.get("evaluator_kwargs", {})
-        name = protocol or rules.get("protocol", name)
-        changes = presets.paper_protocol_changes(benchmark) if name == "paper" else {}
-        self.protocol = Protocol.named(name, **{**changes, **rules.get("protocol_kwargs", {})})
+        recipe = _recipe(preset, given, splits, benchmark)
+        preferred = recipe.pop("create_inverse_triples", False)
+        inverse = preferred if inverse is None else inverse
+        self.protocol = _protocol(protocol, recipe.pop("protocol", "default"), given, benchmark)
         self.splits = _under(self.protocol, splits, inverse)
         self.arguments = self._complete(recipe, given)
         self.settings = {
@@ -121,8 +103,8 @@ class Experiment:
             "dataset": benchmark,
             "dataset_kwargs": describe(options),
             "create_inverse_triples": inverse,
-            "data": {name: fingerprint(part.statements) for name, part in self.splits.named().items()},
-            "init_from": earlier and earlier.settings.get("data"),
+            "data": {name: fingerprint_of(part) for name, part in self.splits.named().items()},
+            "init_from": init_from and init_from.settings.get("data"),
             **describe({key: value for key, value in self.arguments.items() if key != "use_tqdm"}),
         }
         require_memory(self.splits.training, self.arguments, self.device)
@@ -183,13 +165,42 @@ class Experiment:
         return Result(**vars(result), splits=splits, protocol=self.protocol, settings=self.settings)
 
 
+def _normalised(arguments: Mapping[str, Any]) -> dict[str, Any]:
+    """As in PyKEEN, None means not given. But it does switch off a preset's stopper."""
+    given = merged({"random_seed": 0}, {name: value for name, value in arguments.items() if value is not None})
+    if "stopper" in arguments:
+        given.setdefault("stopper", "nop")
+    if "epochs" in given:
+        given.setdefault("training_kwargs", {})["num_epochs"] = given.pop("epochs")
+    require_positive(epochs=given.get("training_kwargs", {}).get("num_epochs"))
+    return given
+
+
+def _recipe(preset: str, given: Mapping[str, Any], splits: Splits, benchmark: str | None) -> dict[str, Any]:
+    model = lookup(model_resolver, given["model"], "model") if "model" in given else ERModel
+    for facts in splits.facts:
+        require_qualifier_support(model, facts)
+    recipe = presets.recipe(preset, model, splits, benchmark, given.get("training_kwargs", {}).get("num_epochs"))
+    if isinstance(given.get("model"), Model):  # it is built already, with its loss
+        recipe = {key: value for key, value in recipe.items() if not key.startswith(("model", "loss"))}
+        recipe.get("training_kwargs", {}).pop("label_smoothing", None)
+        return recipe | {"create_inverse_triples": given["model"].use_inverse_triples}
+    return recipe | ({"create_inverse_triples": True} if splits.training.create_inverse_triples else {})
+
+
+def _protocol(asked: str | None, preferred: str, given: Mapping[str, Any], benchmark: str | None) -> Protocol:
+    rules = given.get("evaluator_kwargs", {})
+    name = asked or rules.get("protocol", preferred)
+    changes = presets.paper_protocol_changes(benchmark) if name == "paper" else {}
+    return Protocol.named(name, **{**changes, **rules.get("protocol_kwargs", {})})
+
+
 def _load(source: dict[str, Any], options: Mapping[str, Any]) -> tuple[Splits, str | None]:
     """The splits, and the data set's name if they are a benchmark's."""
-    dataset = source.pop("dataset")
-    if (dataset is None) == (source["training"] is None) or (
-        dataset is not None and any(v is not None for v in source.values())
-    ):
+    named = [name for name, value in source.items() if value is not None]
+    if named != ["dataset"] and named[:1] != ["training"]:
         raise InputError("Give either a data set, or training data with or without validation and test data.")
+    dataset = source.pop("dataset")
     if dataset is None or is_file(dataset):
         return Splits.from_sources(**source | ({} if dataset is None else {"training": dataset}), options=options), None
     splits = Splits.from_dataset(dataset, options)
@@ -198,11 +209,19 @@ def _load(source: dict[str, Any], options: Mapping[str, Any]) -> tuple[Splits, s
     return splits, dataset_resolver.normalize_cls(dataset_resolver.lookup(dataset))
 
 
-def _continuing(earlier: Any, given: dict[str, Any]) -> dict[str, Any]:
-    name = type(earlier.model).__name__
-    if lookup(model_resolver, given.get("model", name), "model") is not type(earlier.model):
-        raise InputError(f"The earlier run is a {name}, so this one must be too.")
-    return merged({"model": name, "model_kwargs": model_arguments(earlier.model, earlier.settings)}, given)
+def _continuing(earlier: Any, given: dict[str, Any], inverse: bool | None) -> tuple[dict[str, Any], bool]:
+    """The arguments and the use of reciprocals, with the earlier run's model."""
+    if not hasattr(earlier, "splits") or not hasattr(earlier, "metrics"):
+        raise InputError("init_from must be a Run, as pykeen_hyper.load returns it.")
+    name, reciprocal = type(earlier.model).__name__, earlier.model.use_inverse_triples
+    if lookup(model_resolver, given.get("model", name), "model") is not type(earlier.model) or inverse not in (
+        None,
+        reciprocal,
+    ):
+        raise InputError(
+            f"The earlier run is a {name} with create_inverse_triples={reciprocal}, so this one must be too."
+        )
+    return merged({"model": name, "model_kwargs": model_arguments(earlier.model, earlier.settings)}, given), reciprocal
 
 
 def _under(protocol: Protocol, splits: Splits, inverse: bool) -> Splits:

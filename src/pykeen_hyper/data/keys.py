@@ -14,7 +14,7 @@ _MASKED = -1
 
 def combine(*columns: Tensor | int) -> Tensor:
     """Hash the columns in order, with SplitMix64's mixing."""
-    state = torch.tensor(0)
+    state = torch.tensor(0, device="cpu")  # a scalar there combines with tensors on any device
     for column in columns:
         state = state + column + 0x1E3779B97F4A7C15
         for shift, multiplier in ((30, -0x40A7B892E31B1A47), (27, -0x6B2FB644ECCEEE15), (31, 1)):
@@ -60,8 +60,3 @@ def group(keys: Tensor) -> tuple[Tensor, Tensor]:
     rows = torch.arange(len(keys), device=keys.device)
     firsts, order = torch.empty_like(distinct).scatter_reduce_(0, numbers, rows, "amin", include_self=False).sort()
     return firsts, torch.empty_like(order).scatter_(0, order, rows[: len(order)])[numbers]
-
-
-def fingerprint(statements: Statements) -> int:
-    """Differs between any two lists of statements, order included."""
-    return int(combine(statement_keys(statements), torch.arange(len(statements))).sum())

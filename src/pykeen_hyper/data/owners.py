@@ -5,6 +5,7 @@ would be wrong, since statements share main triples.
 """
 
 import gc
+import hashlib
 from typing import Any
 from weakref import WeakValueDictionary
 
@@ -19,6 +20,7 @@ HOW_TO_DROP_QUALIFIERS = (
     "or --drop-qualifiers on the command line."
 )
 
+_VOCABULARY = ("num_entities", "entity_to_id", "relation_to_id")
 _factories: WeakValueDictionary[int, CoreTriplesFactory] = WeakValueDictionary()
 
 
@@ -46,10 +48,18 @@ def statements_of(factory: CoreTriplesFactory) -> Statements:
     return statements
 
 
+def fingerprint_of(factory: CoreTriplesFactory) -> str:
+    """Differs between factories whose statements, their order or their labels differ."""
+    digest = hashlib.sha256(repr([getattr(factory, name, None) for name in _VOCABULARY]).encode())
+    for tensor in vars(statements_of(factory)).values():
+        digest.update(tensor.flatten().numpy().data)
+    return digest.hexdigest()[:16]
+
+
 def require_same_vocabulary(first: Any, *others: Any) -> None:
     """Refuse factories, or models, in which one id means different things."""
     for other in others:
-        for name in ("num_entities", "entity_to_id", "relation_to_id"):
+        for name in _VOCABULARY:
             ours, theirs = getattr(first, name, None), getattr(other, name, None)
             if ours is not None and theirs is not None and ours is not theirs and ours != theirs:
                 raise InputError(

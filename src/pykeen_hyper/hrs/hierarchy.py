@@ -55,8 +55,12 @@ class Hierarchy(nn.Module):
         clusters: int | Tensor,
         splits: int,
         threshold: int,
+        mirror: bool = False,
     ) -> Self:
-        """Cluster the teacher's relations, and split each with more than ``threshold`` triples into ``splits``."""
+        """Cluster the teacher's relations, and split each with more than ``threshold`` triples into ``splits``.
+
+        With ``mirror``, the last of those is for pairs that point the other way: its centroid is minus the mean t - h.
+        """
         from threadpoolctl import threadpool_limits
 
         counts = triples[:, 1].bincount(minlength=len(relations))
@@ -69,7 +73,9 @@ class Hierarchy(nn.Module):
                 clusters = _k_means(relations, clusters)[0]
             for relation in (counts > threshold).nonzero()[:, 0] if splits > 1 else ():
                 heads, _, tails = by_relation[relation][:_SAMPLE].unbind(1)
-                found = _k_means(entities[tails] - entities[heads], splits)[1]
+                offsets = entities[tails] - entities[heads]
+                found = _k_means(offsets, splits - mirror)[1] if splits - mirror > 1 else offsets.mean(0, keepdim=True)
+                found = torch.cat([found, -offsets.mean(0, keepdim=True)]) if mirror else found
                 if len(found) > 1:
                     options[relation] = total
                     options[relation, : len(found)] += torch.arange(len(found))

@@ -15,6 +15,7 @@ from torch import Tensor
 from ..data.owners import require_qualifier_support, require_same_vocabulary, statements_of
 from ..errors import InputError, require_among, require_positive, require_rate
 from ..ops.dispatch import draw_seed
+from ..ops.rows import gather
 from ..scoring.forms import has_form, relation_groups
 from .hierarchy import Hierarchy
 from .interaction import HRSInteraction
@@ -24,6 +25,10 @@ from .teacher import fit_teacher, uniform_vectors
 
 #: Whether a variant has clusters, and whether it has sub-relations (section 3.3)
 VARIANTS = {"full": (True, True), "top-middle": (True, False), "middle-bottom": (False, True), "base": (False, False)}
+#: A loop's bias must grow far larger than a vector's values, at the same learning rate.
+_LOOP_SCALE = 8
+#: PyKEEN slices by calling the method again, which would add that bias twice.
+_UNSLICED = {"slice_size": None}
 
 
 class HRSModel(ERModel):
@@ -38,9 +43,11 @@ class HRSModel(ERModel):
         num_clusters: The number of relation clusters; by default a third of the relations.
         num_sub_relations: How many sub-relations a frequent relation has.
         split_threshold: Only relations with more training triples than this get sub-relations.
+        mirror: Make one sub-relation that of pairs which point against the relation. The paper has none.
         assignment: Which sub-relation a pair has: the `"teacher"`'s nearest centroid, as in the paper, or the one that
             scores it `"best"`.
         pace: A factor on cluster and sub-relation vectors. Below 1, they learn more slowly than the relation's own.
+        loop_bias: Learn, for each relation, a bias for triples whose head is their tail. The paper has none.
         penalties: Equation 8's weights for cluster, relation and sub-relation vectors.
         initialization: `"teacher"`, `"uniform"` (TransE's own) or `"normal"`. Clusters and sub-relations start at zero.
         unit_length: Keep entity vectors at length one.
@@ -71,8 +78,10 @@ class HRSModel(ERModel):
         num_clusters: int | None = None,
         num_sub_relations: int = 3,
         split_threshold: int = 500,
+        mirror: bool = False,
         assignment: str = "teacher",
         pace: float = 1.0,
+        loop_bias: bool = False,
         penalties: Sequence[float] = (1e-5, 1e-4, 1e-3),
         initialization: str = "teacher",
         unit_length: bool = True,
@@ -117,6 +126,7 @@ class HRSModel(ERModel):
                     clusters=_clusters(triples_factory, clusters, num_clusters) if use_clusters else 1,
                     splits=num_sub_relations if use_splits else 1,
                     threshold=split_threshold,
+                    mirror=bool(mirror),
                 )
             hierarchy = hierarchy.with_reciprocals() if triples_factory.create_inverse_triples else hierarchy
         teacher_dim, options = hierarchy.entities.shape[1], hierarchy.options.shape
@@ -151,6 +161,7 @@ class HRSModel(ERModel):
         self.entity_to_id = getattr(triples_factory, "entity_to_id", None)
         self.relation_to_id = getattr(triples_factory, "relation_to_id", None)
         self.scorer_class = HRSScorer if has_form(interaction.base) else None
+        self.loops = torch.nn.Parameter(torch.empty(self.num_relations, 1)) if loop_bias else None
         self._batch_size = 0
         #: The arguments that rebuild this model around its hierarchy
         self.arguments = {
@@ -161,6 +172,8 @@ class HRSModel(ERModel):
             "split_threshold": split_threshold,
             "embedding_dim": embedding_dim,
             "variant": variant,
+            "mirror": mirror,
+            "loop_bias": loop_bias,
             "pace": pace,
             "assignment": assignment,
             "penalties": list(penalties),
@@ -194,6 +207,8 @@ class HRSModel(ERModel):
         if not hasattr(self, "hierarchy"):  # PyKEEN's constructor calls this before ours is done
             return
         self.interaction.reset_parameters()
+        if self.loops is not None:
+            self.loops.zero_()
         self.relations.clusters.zero_()
         self.relations.sub_relations.zero_()
         for table, taught in (
@@ -230,17 +245,37 @@ class HRSModel(ERModel):
         size, self._batch_size = self._batch_size if self.loss.reduction == "mean" else 1, 0
         return term / max(size, 1) + super().collect_regularization_term()
 
+    def loop_amounts(self, relations: Tensor) -> Tensor:
+        assert self.loops is not None
+        return _LOOP_SCALE * gather(self.loops, relations)[..., 0]
+
+    def _with_loops(
+        self, scores: Tensor, heads: Tensor | None, relations: Tensor | None, tails: Tensor | None
+    ) -> Tensor:
+        """The ids broadcast to the shape of the scores, and None stands for all."""
+        if self.loops is None:
+            return scores
+        every = torch.arange(scores.shape[1], device=scores.device)
+        heads, relations, tails = (every if ids is None else ids for ids in (heads, relations, tails))
+        return scores + self.loop_amounts(relations) * (heads == tails)
+
     def score_hrt(self, hrt_batch: Tensor, **kwargs: Any) -> Tensor:
         self.note_batch(len(hrt_batch))
-        return super().score_hrt(hrt_batch, **kwargs)
+        return self._with_loops(super().score_hrt(hrt_batch, **kwargs), *hrt_batch.split(1, dim=1))
 
     def score_t(self, hr_batch: Tensor, *, tails: Tensor | None = None, **kwargs: Any) -> Tensor:
         scores = self._score_by_product(hr_batch[:, 0], hr_batch[:, 1], False, tails, kwargs)
-        return super().score_t(hr_batch, tails=tails, **kwargs) if scores is None else scores
+        scores = super().score_t(hr_batch, tails=tails, **kwargs | _UNSLICED) if scores is None else scores
+        return self._with_loops(scores, hr_batch[:, :1], hr_batch[:, 1:], tails)
 
     def score_h(self, rt_batch: Tensor, *, heads: Tensor | None = None, **kwargs: Any) -> Tensor:
         scores = self._score_by_product(rt_batch[:, 1], rt_batch[:, 0], True, heads, kwargs)
-        return super().score_h(rt_batch, heads=heads, **kwargs) if scores is None else scores
+        scores = super().score_h(rt_batch, heads=heads, **kwargs | _UNSLICED) if scores is None else scores
+        return self._with_loops(scores, heads, rt_batch[:, :1], rt_batch[:, 1:])
+
+    def score_r(self, ht_batch: Tensor, *, relations: Tensor | None = None, **kwargs: Any) -> Tensor:
+        scores = super().score_r(ht_batch, relations=relations, **kwargs | _UNSLICED)
+        return self._with_loops(scores, ht_batch[:, :1], relations, ht_batch[:, 1:])
 
     def _score_by_product(
         self, known: Tensor, relations: Tensor, heads_asked: bool, ids: Tensor | None, options: Mapping[str, Any]

@@ -9,6 +9,7 @@ from ..data.queries import HEAD, Queries
 from ..ops.products import linear
 from ..ops.rows import gather
 from ..ops.selection import Choice
+from ..scoring.bonus import Loops
 from ..scoring.forms import Form, Groups, relation_groups
 from ..scoring.scorer import Candidates, Lookup, Probe
 from ..scoring.stock import TripleScorer
@@ -40,7 +41,10 @@ class HRSScorer(TripleScorer):
     def encode(self, queries: Queries, lookup: Lookup) -> Probe:
         groups = relation_groups(queries.triples[:, 1], queries.slots == HEAD, inverse=self.model.use_inverse_triples)
         known = self.inputs(queries)
-        return self.encode_pairs(known, lookup(known), groups)
+        probe = self.encode_pairs(known, lookup(known), groups)
+        if self.model.loops is None:
+            return probe
+        return Loops(known, self.model.loop_amounts(groups.relations[groups.of_query])).around(probe)
 
     def encode_pairs(self, known: Tensor, vectors: Tensor, groups: Groups) -> Probe:
         model, hierarchy = self.model, self.model.hierarchy

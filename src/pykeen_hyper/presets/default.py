@@ -25,13 +25,13 @@ def default_recipe(model: type, splits: Splits, epochs: int | None) -> dict[str,
     queries = 2 * training.num_triples + len(training.statements.qualifiers)
     largest_batch = 2048 if queries > 4_000_000 else 1024 if transformer else 512
     batch_size = min(largest_batch, max(32, 2 ** round(math.log2(queries / 50))))
-    epochs = epochs or min(60, max(3, round((18 if transformer else 12) * (500_000 / queries) ** 0.4)))
+    epochs = epochs or min(60, max(3, round((23 if transformer else 9) * (500_000 / queries) ** 0.4)))
     shared = {
         "loss": "crossentropy",
         "optimizer": "adamw",
         "optimizer_kwargs": {"betas": (0.9, 0.98)},
         "training_loop_kwargs": {
-            "num_candidates": 2048 if transformer else 768,
+            "num_candidates": 2048 if transformer else 512,
             "sparse_updates": True,
             "warmup": 0.05,
         },
@@ -39,7 +39,7 @@ def default_recipe(model: type, splits: Splits, epochs: int | None) -> dict[str,
     }
     if splits.validation is not None:
         shared |= _validation(splits.validation.num_triples * training.num_entities / queries, epochs)
-    return merged(shared, _transformer(splits) if transformer else _embeddings(model, splits))
+    return merged(shared, _transformer() if transformer else _embeddings(model, splits))
 
 
 def _validation(scores_per_query: float, epochs: int) -> dict[str, Any]:
@@ -49,21 +49,22 @@ def _validation(scores_per_query: float, epochs: int) -> dict[str, Any]:
     return {"stopper": "early", "stopper_kwargs": settings}
 
 
-def _transformer(splits: Splits) -> dict[str, Any]:
+def _transformer() -> dict[str, Any]:
     return {
         "model_kwargs": {
             "embedding_dim": 128,
             "hidden_dim": 256,
             "num_layers": 1,
             "dropout": 0.0,
-            "entity_dropout": 0.25,
+            "entity_dropout": 0.2,
             "initialization": "small",
             "reciprocal_qualifiers": False,
             "shortcut": True,
+            "loop_bias": True,
             "link_limit": 256,
         },
         "optimizer_kwargs": {"lr": 0.006, "weight_decay": 0.1},
-        "training_kwargs": {"label_smoothing": 0.4},
+        "training_kwargs": {"label_smoothing": 0.35},
     }
 
 
@@ -78,7 +79,7 @@ def _redundancy(splits: Splits) -> float:
 def _embeddings(model: type, splits: Splits) -> dict[str, Any]:
     """A graph that repeats itself rewards memory, so it gets wider vectors and less weight decay."""
     entities, redundancy = splits.training.num_entities, _redundancy(splits)
-    dim = 128 if entities > _LARGE or entities < 2000 else 384 if redundancy > 0.5 else 256
+    dim = 128 if entities > _LARGE or entities < 2000 else 384 if redundancy > 0.5 else 192
     if not issubclass(model, HRSModel):
         sized = {"embedding_dim": 128} if "embedding_dim" in inspect.signature(model.__init__).parameters else {}  # type: ignore[misc]
         return {"create_inverse_triples": True, "optimizer_kwargs": {"lr": 0.02}, "model_kwargs": sized}
@@ -87,15 +88,21 @@ def _embeddings(model: type, splits: Splits) -> dict[str, Any]:
         "initialization": "normal",
         "unit_length": False,
         "penalties": (0, 0, 0),
-        "assignment": "best",
+        "loop_bias": True,
         "num_sub_relations": 2,
         "teacher_dim": 64,
     }
     if issubclass(model, TransEHRS | TransHHRS):
-        arguments |= {"embedding_dim": min(dim, 256), "scoring_fct_norm": 2, "power_norm": True}
+        arguments |= {"embedding_dim": min(dim, 192), "assignment": "best", "scoring_fct_norm": 2, "power_norm": True}
         rate, decay = 0.02, 0.3
     else:
-        arguments |= {"pace": 0.1, "entity_dropout": 0.05, "relation_dropout": 0.05}
+        arguments |= {
+            "mirror": True,
+            "split_threshold": 20,
+            "pace": 0.3,
+            "entity_dropout": 0.05,
+            "relation_dropout": 0.05,
+        }
         rate, decay = 0.04, 0.4
     optimizer = {"lr": rate, "weight_decay": round(decay * 0.1**redundancy, 3)}
     return {"create_inverse_triples": True, "model_kwargs": arguments, "optimizer_kwargs": optimizer}

@@ -14,6 +14,7 @@ import pandas as pd
 import torch
 from pykeen.models import Model
 from pykeen.pipeline import PipelineResult
+from pykeen.triples import CoreTriplesFactory
 
 from ..data.factory import StatementFactory
 from ..data.formats import Source, name_of, read_rows
@@ -158,7 +159,7 @@ class Run:
 
     def _statements(self, source: Source | StatementFactory, options: Mapping[str, Any]) -> tuple[Statements, int]:
         """The distinct statements that the run can score, and how many others there are."""
-        if not hasattr(source, "mapped_triples"):
+        if not isinstance(source, CoreTriplesFactory):
             source = StatementFactory.from_labeled_triples(self._rows(source, options))
         factory = as_statement_factory(source)
         if self.settings.get("dataset_kwargs", {}).get("qualifiers") is False:

@@ -21,13 +21,25 @@ class BestWeights:
     def _changing(self) -> dict[str, Tensor]:
         return {name: value for name, value in self.model.state_dict().items() if not name.startswith("hierarchy.")}
 
+    def _ask_early_stopper(self, stopper: EarlyStopper, epoch: int) -> None:
+        """It pickles its best weights to a file, and reloads them if it stops. A killed run would leave that behind."""
+        path = stopper.best_model_path
+        assert path is not None
+        try:
+            if stopper.remaining_patience <= 1 and not path.exists():
+                torch.save({**self.model.state_dict(), **self.weights}, path)
+            self.stopped = stopper.should_stop(epoch)
+        finally:
+            if stopper.clean_up_checkpoint:
+                path.unlink(missing_ok=True)
+        self.history.append([epoch, float(stopper.results[-1])])
+
     def after_epoch(self, epoch: int, *, last: bool) -> None:
-        early = isinstance(self.stopper, EarlyStopper)
-        if not (self.stopper.should_evaluate(epoch) or (last and early)):
-            return
-        self.stopped = self.stopper.should_stop(epoch)
         if isinstance(self.stopper, EarlyStopper):
-            self.history.append([epoch, float(self.stopper.results[-1])])
+            if last or self.stopper.should_evaluate(epoch):
+                self._ask_early_stopper(self.stopper, epoch)
+        elif self.stopper.should_evaluate(epoch):
+            self.stopped = self.stopper.should_stop(epoch)
         if getattr(self.stopper, "best_epoch", None) == epoch:
             for name, value in self._changing().items():
                 self.weights[name] = self.weights[name].copy_(value) if name in self.weights else value.clone()
@@ -43,11 +55,3 @@ class BestWeights:
         self.weights, self.history, self.stopped = state["weights"], state["history"], state["stopped"]
         if state["stopper"]:
             self.stopper._write_from_summary_dict(**state["stopper"])
-        if self.weights and isinstance(self.stopper, EarlyStopper) and self.stopper.best_model_path:
-            # The stopper reloads its own copy when it stops.
-            torch.save({**self.model.state_dict(), **self.weights}, self.stopper.best_model_path)
-
-    def clean_up(self) -> None:
-        """Remove the stopper's own copy, which it leaves behind unless it ends the run itself."""
-        if isinstance(self.stopper, EarlyStopper) and self.stopper.clean_up_checkpoint and self.stopper.best_model_path:
-            self.stopper.best_model_path.unlink(missing_ok=True)

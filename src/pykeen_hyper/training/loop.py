@@ -9,9 +9,7 @@ from typing import Any
 import numpy as np
 import torch
 from pykeen.constants import PYKEEN_CHECKPOINTS
-from pykeen.losses import BCEWithLogitsLoss, CrossEntropyLoss
 from pykeen.models import Model
-from pykeen.sampling import BernoulliNegativeSampler, negative_sampler_resolver
 from pykeen.stoppers import Stopper
 from pykeen.training import SLCWATrainingLoop, callbacks
 from pykeen.training.training_loop import NonFiniteLossError
@@ -19,22 +17,18 @@ from pykeen.triples import CoreTriplesFactory
 from pykeen.utils import get_batchnorm_modules, set_random_seed
 from tqdm.auto import tqdm
 
-from ..data.keys import fingerprint
 from ..data.owners import require_qualifier_support, require_same_vocabulary, statements_of
-from ..data.queries import Queries
 from ..errors import InputError, require_among, require_positive, require_rate
-from ..hrs.negatives import BernoulliSampler
 from ..ops import processes
 from ..ops.adam import is_plain_adam
 from ..ops.allocator import reusing_memory
 from ..ops.dispatch import draw_seed
-from ..ops.products import fastest_dtype
 from ..ops.progress import progress_bar
-from ..scoring.stock import scorer_for
 from .best import BestWeights
 from .checkpoint import Checkpoint
-from .objectives import Objective, OneToN, SharedCandidates
-from .sampling import KernelMargin, SampledNegatives
+from .choice import choose_objective
+from .identity import describe_training, scheduler_state
+from .objectives import Objective
 from .stepper import Stepper
 
 #: Arguments of PyKEEN's loop that only tune its data loader or its memory search. This loop has neither.
@@ -105,19 +99,24 @@ class HyperTrainingLoop(SLCWATrainingLoop):
         require_rate(label_smoothing=label_smoothing)
         self._check_data(triples_factory, stopper)
         batch_size, self._should_stop = batch_size or 256, False
-        identity: dict[str, Any] = {"epochs": num_epochs if self.warmup is not None else None, "batch size": batch_size}
-        identity |= {"label smoothing": label_smoothing, "stopper": _stopper_identity(stopper)}
-        identity["gradient clipping"] = {name: value for name, value in options.items() if "clipping" in name}
-        checkpoint, hooks = self._checkpoint(triples_factory, identity, options), self._callbacks(options)
+        settings = {
+            "epochs": None if self.warmup is None else num_epochs,  # without a warm-up, a run may go on for longer
+            "batches": [batch_size, drop_last],
+            "label smoothing": label_smoothing,
+            "gradient clipping": {name: value for name, value in options.items() if "clipping" in name},
+        }
+        checkpoint, hooks = self._checkpoint(triples_factory, stopper, settings, options), self._callbacks(options)
         if unsupported := [name for name, value in options.items() if value and name not in _WITHOUT_EFFECT]:
             raise InputError(f"The hyper loop does not take {', '.join(unsupported)}.")
 
         best = BestWeights(self.model, stopper)
         if not continue_training:
             self._start_afresh()
+        elif not self._epoch:
+            raise InputError("continue_training needs a loop that has trained before.")
         if checkpoint and (state := checkpoint.load()):
             self._resume(state, best)
-        objective = self.make_objective(triples_factory, label_smoothing)
+        objective = choose_objective(self, triples_factory, label_smoothing)
         drop_last = bool(get_batchnorm_modules(self.model)) if drop_last is None else drop_last
         steps = max(1, len(objective) // batch_size) if drop_last else math.ceil(len(objective) / batch_size)
         stepper = Stepper(self.model, self.optimizer, warmup=self.warmup, steps=steps * num_epochs)
@@ -135,39 +134,11 @@ class HyperTrainingLoop(SLCWATrainingLoop):
                         checkpoint.save(self._state(best))
         finally:
             best.restore()
-            best.clean_up()
         self.validation_history = best.history
         hooks.post_train(losses=self.losses_per_epochs)
         if clear_optimizer:
             self.optimizer = self.lr_scheduler = None  # type: ignore[assignment]
         return self.losses_per_epochs
-
-    def make_objective(self, factory: CoreTriplesFactory, smoothing: float) -> Objective:
-        model, statements = self.model, statements_of(factory).to(self.device)
-        sampler_named = self.negative_sampler is not None or bool(self.negative_sampler_kwargs)
-        binary = type(self.loss) is BCEWithLogitsLoss and self.loss.pos_weight is None
-        by_query = binary or type(self.loss) is CrossEntropyLoss or getattr(model, "reads_qualifiers", False)
-        if by_query and not sampler_named:
-            dtype = fastest_dtype(self.device) if self.precision == "auto" else getattr(torch, self.precision)
-            scorer = scorer_for(model, dtype=dtype, sparse=self.sparse_updates)
-            queries = Queries.every(statements, qualifier_copies=getattr(model, "qualifier_copies", 0))
-            if binary:
-                return OneToN(scorer, queries, smoothing)
-            return SharedCandidates(scorer, queries, smoothing, self.num_candidates)
-        if statements.has_qualifiers:
-            raise InputError("PyKEEN's negative samplers cannot carry qualifiers. Leave out negative_sampler.")
-        triples = factory._add_inverse_triples_if_necessary(statements.triples)
-        kind = negative_sampler_resolver.lookup(self.negative_sampler)
-        sampler = negative_sampler_resolver.make(
-            BernoulliSampler if kind is BernoulliNegativeSampler else self.negative_sampler,
-            self.negative_sampler_kwargs,
-            mapped_triples=triples,
-            num_entities=factory.num_entities,
-            num_relations=factory.num_relations,
-        ).to(self.device)
-        if KernelMargin.fits(model, sampler, smoothing):
-            return KernelMargin(model, triples, sampler, sparse=self.sparse_updates)  # type: ignore[arg-type]
-        return SampledNegatives(model, triples, sampler, smoothing)
 
     def _check_data(self, factory: CoreTriplesFactory, stopper: Stopper | None) -> None:
         if not factory.num_triples:
@@ -196,27 +167,15 @@ class HyperTrainingLoop(SLCWATrainingLoop):
         return hooks
 
     def _checkpoint(
-        self, factory: CoreTriplesFactory, identity: dict[str, Any], options: dict[str, Any]
+        self, factory: CoreTriplesFactory, stopper: Stopper | None, settings: dict[str, Any], options: dict[str, Any]
     ) -> Checkpoint | None:
         name, directory, minutes = (
             options.pop(f"checkpoint_{key}", None) for key in ("name", "directory", "frequency")
         )
         if name is None:
             return None
-        model, loop_options = self.model, (self.num_candidates, self.precision, self.sparse_updates, self.warmup)
-        identity |= {
-            "training data": [fingerprint(statements_of(factory)), factory.num_entities, factory.num_relations],
-            "model settings": [type(model).__name__, getattr(model, "arguments", None) or str(model)],
-            "loss": [
-                type(self.loss).__name__,
-                {k: v for k, v in vars(self.loss).items() if isinstance(v, float | int | str) and k != "training"},
-            ],
-            "optimizer": [type(self.optimizer).__name__, self.optimizer.defaults],
-            "scheduler": self.lr_scheduler and [type(self.lr_scheduler).__name__, _scheduler_state(self.lr_scheduler)],
-            "loop settings": [*loop_options, self.negative_sampler, self.negative_sampler_kwargs],
-            "number of processes": processes.count(),
-        }
-        return Checkpoint(Path(directory or PYKEEN_CHECKPOINTS, name), identity | self.identity, minutes)
+        identity = describe_training(self, factory, stopper) | settings | self.identity
+        return Checkpoint(Path(directory or PYKEEN_CHECKPOINTS, name), identity, minutes)
 
     def _start_afresh(self) -> None:
         self.model.reset_parameters_()
@@ -283,7 +242,7 @@ class HyperTrainingLoop(SLCWATrainingLoop):
             "seconds": self.seconds_per_epochs,
             "model": self.model.state_dict(),
             "optimizer": self.optimizer.state_dict(),
-            "scheduler": self.lr_scheduler and _scheduler_state(self.lr_scheduler),
+            "scheduler": self.lr_scheduler and scheduler_state(self.lr_scheduler),
             "best": best.state(),
         }
 
@@ -295,13 +254,3 @@ class HyperTrainingLoop(SLCWATrainingLoop):
         if self.lr_scheduler is not None:
             self.lr_scheduler.load_state_dict({**self.lr_scheduler.state_dict(), **state["scheduler"]})
         best.load_state(state["best"])
-
-
-def _scheduler_state(scheduler: Any) -> dict[str, Any]:
-    return {name: value for name, value in scheduler.state_dict().items() if not callable(value)}
-
-
-def _stopper_identity(stopper: Stopper | None) -> list[Any]:
-    factory = getattr(stopper, "evaluation_triples_factory", None)
-    settings = [getattr(stopper, name, None) for name in ("frequency", "patience", "metric", "relative_delta")]
-    return [*settings, factory and fingerprint(statements_of(factory))]

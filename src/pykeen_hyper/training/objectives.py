@@ -79,9 +79,10 @@ class SharedCandidates(_QueryObjective):
             return softmax_loss(probe(candidates), columns, shares, **options)
         # A sample would hardly ever hold the few entities with a bonus, so they are counted exactly.
         loss = softmax_loss(probe.plain(candidates), columns, shares, surplus=probe.surplus(), **options)
-        hits = probe.entities == candidates.ids[columns][probe.queries]
+        queries, entities, amounts = probe.bonuses
+        hits = entities == candidates.ids[columns][queries]
         targets = hits * (1 - self.smoothing) + self.smoothing / self.model.num_entities
-        return loss - probe.amounts @ targets / len(columns)
+        return loss - amounts @ targets / len(columns)
 
     def loss(self, rows: Tensor) -> Tensor:
         queries, loss, total = self.queries[rows], self.model.loss, self.model.num_entities

@@ -53,8 +53,8 @@ class KernelMargin(SampledNegatives):
     _CHUNK = 2**19  # triples that are corrupted and assigned their sub-relations at once
 
     @staticmethod
-    def fits(model: Model, sampler: NegativeSampler, smoothing: float) -> bool:
-        if not isinstance(model, HRSModel) or type(model.loss) is not MarginRankingLoss or processes.count() > 1:
+    def fits(model: HRSModel, sampler: NegativeSampler, smoothing: float) -> bool:
+        if type(model.loss) is not MarginRankingLoss or processes.count() > 1:
             return False
         base = model.interaction.base
         translation = type(base) in (modules.TransEInteraction, modules.TransHInteraction) and base.p in (1, 2)
@@ -65,6 +65,7 @@ class KernelMargin(SampledNegatives):
             model.entities.rate,
             model.relations.rate,
             model.relations.pace != 1,
+            model.loops is not None,
         )
         plain = model.loss.reduction == "mean" and model.interaction.assignment == "teacher" and not any(extras)
         return (

@@ -77,7 +77,7 @@ class WarmStart:
                 new[: len(old)] = old
             elif name.startswith(_BY_ENTITY):
                 _carry(old, new, self.entities, self.now.num_entities)
-            elif name.startswith(_BY_RELATION):
+            elif name.startswith(_BY_RELATION) or name == "loops":
                 _carry(old, new, self.relations, self.now.real_num_relations)
             else:
                 new.copy_(old)

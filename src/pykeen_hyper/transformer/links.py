@@ -4,8 +4,6 @@ This is not in the paper. An embedding needs many epochs to memorise a rare enti
 immediate. A bonus is never negative, so a known fact cannot lose by being known.
 """
 
-from typing import NamedTuple
-
 import torch
 from torch import Tensor, nn
 from torch.nn import functional
@@ -13,18 +11,11 @@ from torch.nn import functional
 from ..data.keys import combine, group, statement_keys
 from ..data.statements import Statements, expand, offsets_of
 from ..ops.rows import gather, pair_dots
+from ..scoring.bonus import Bonuses
 from .encoder import Linear
 
 _RANK = 32
 _SEVERAL = 0  # the source of a link that more than one statement gives
-
-
-class Bonuses(NamedTuple):
-    """Distinct pairs of a query and an entity, and what is added to each pair's score."""
-
-    queries: Tensor
-    entities: Tensor
-    amounts: Tensor
 
 
 class Links(nn.Module):

@@ -37,6 +37,7 @@ class HyTransformer(Model):
         input_dropout: Further dropout on the entities of a query. The paper has none.
         initialization: `"xavier"` as in the paper, or `"small"`, which suits a high learning rate.
         shortcut: Add the query's entity vectors to its own, each through a learned gate. The paper has none.
+        loop_bias: Learn a bias for a query's own head or tail as its answer. The paper has none.
         link_limit: Add a learned bonus for the training neighbours of each query entity that has at most this many
             links. The paper has none.
     """
@@ -68,6 +69,7 @@ class HyTransformer(Model):
         input_dropout: float = 0.0,
         initialization: str = "xavier",
         shortcut: bool = False,
+        loop_bias: bool = False,
         link_limit: int | None = None,
         **kwargs: Any,
     ) -> None:
@@ -95,6 +97,7 @@ class HyTransformer(Model):
         self.layers = nn.ModuleList(Layer(embedding_dim, hidden_dim, num_heads, dropout) for _ in range(num_layers))
         self.output = Linear(embedding_dim, embedding_dim)
         self.gate = Linear(embedding_dim, embedding_dim) if shortcut else None
+        self.loops = Linear(embedding_dim, 1) if loop_bias else None
         self.links = None
         if link_limit:
             sizes = (self.num_entities, self.num_real_relations)

@@ -10,8 +10,8 @@ from ..data.queries import Queries
 from ..ops.dropout import dropout
 from ..ops.products import ROW_STEP, linear
 from ..ops.rows import add_rows, gather, normalised_rows
-from ..scoring.bonus import BonusProbe
-from ..scoring.scorer import Lookup, Probe, Scorer
+from ..scoring.bonus import BonusProbe, Loops
+from ..scoring.scorer import Candidates, Lookup, Probe, Scorer
 from .tokens import Tokens, tokenise
 
 if TYPE_CHECKING:
@@ -46,15 +46,23 @@ class TransformerScorer(Scorer):
             x = layer(x, tokens.lengths)
         masks = model.layers[-1](x, tokens.lengths, only=tokens.masks)
         vectors = model.output(masks)
+        loops = None
         if model.gate is not None or model.links is not None:
             owners = torch.repeat_interleave(tokens.lengths, output_size=len(tokens.ids))[places]
             contexts = gather(x, places) + gather(masks, owners)
-            if model.gate is not None:
-                vectors = vectors + add_rows(model.gate(contexts) * entities, owners, len(vectors))
-            if model.links is not None:
-                bonuses = model.links(contexts, owners, tokens.ids[places], queries.statements.take(queries.rows))
-                return BonusProbe(vectors, lookup, *bonuses)
-        return lambda candidates: linear(vectors, candidates.vectors)
+        if model.gate is not None:
+            vectors = vectors + add_rows(model.gate(contexts) * entities, owners, len(vectors))
+
+        def product(candidates: Candidates) -> Tensor:
+            return linear(vectors, candidates.vectors)
+
+        if model.loops is not None:
+            loops = Loops(queries.subjects, model.loops(masks.float())[:, 0])
+        probe = product if loops is None else loops.around(product)
+        if model.links is None:
+            return probe
+        bonuses = model.links(contexts, owners, tokens.ids[places], queries.statements.take(queries.rows))
+        return BonusProbe(probe, vectors, loops, lookup, bonuses)
 
     def _embed(self, tokens: Tokens, entities: Tensor) -> Tensor:
         model, is_entity, is_relation = self.model, tokens.is_entity, tokens.is_relation

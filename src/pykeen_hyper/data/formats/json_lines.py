@@ -6,7 +6,7 @@ from collections import Counter
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from typing import Any
 
-from .text import MAX_NESTING, LineError, Row, is_text
+from .text import LineError, Row, is_text
 
 #: From an object to the statements in it. It raises ValueError with the cause of a fault.
 Converter = Callable[[dict[str, Any], Counter[str]], Iterable[list[str]]]
@@ -38,7 +38,7 @@ def read_objects(lines: Iterable[str]) -> Iterator[tuple[int, dict[str, Any]]]:
         try:
             value = _decode(line)
         except RecursionError:
-            raise LineError(number, f"the JSON is nested deeper than the limit of {MAX_NESTING}") from None
+            raise LineError(number, "the JSON is nested deeper than Python's limit of about 1,000 levels") from None
         except json.JSONDecodeError as error:
             raise LineError(
                 number, f"not JSON ({error.msg}, column {error.colno}). Each line must hold one whole object"

@@ -16,7 +16,7 @@ MAX_LINE = 2**25
 MAX_LABEL = 2**17
 #: The longest statement in WD50K has 65.
 MAX_QUALIFIERS = 1000
-#: Levels of JSON or RDF within each other. Wikidata's JSON has about 10.
+#: Levels of RDF triples within each other
 MAX_NESTING = 64
 
 #: A statement as labels, ``[head, relation, tail, key, value, ...]``, after the number of its line

@@ -4,9 +4,10 @@ from collections import Counter
 from collections.abc import Iterator
 from typing import Any
 
-from ..literals import Date, Number, Text
+from ..literals import Category, Date, Number, Text
 from .json_lines import label
 
+_YEAR = 9  # as a precision
 _PREFIXES = {"item": "Q", "property": "P", "lexeme": "L"}
 
 
@@ -22,7 +23,9 @@ def _value(snak: dict[str, Any]) -> str | None:
     if kind == "wikibase-entityid":
         return label(value.get("id") or _PREFIXES[value["entity-type"]] + value["numeric-id"])
     if kind == "time":
-        return Date(value["time"])
+        # Below a year's precision, the digits of the year are not meant as they stand.
+        coarse = int(value.get("precision", _YEAR)) < _YEAR
+        return Category(f"{value['time']}/{value['precision']}") if coarse else Date(value["time"])
     if kind == "quantity":
         return Number(
             value["amount"] if value["unit"] == "1" else f"{value['amount']} {value['unit'].rpartition('/')[2]}"
