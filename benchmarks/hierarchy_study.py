@@ -10,7 +10,7 @@ from results_tables import MODELS, header, read
 
 import pykeen_hyper
 
-#: A short budget, so that the study's 54 runs take minutes
+#: A short budget, so that the study's many runs take minutes
 DATA = {"fb15k": 2, "wn18": 5}
 SMALL = {"embedding_dim": 128, "teacher_epochs": 20}
 SEEDS, ARMS = (0, 1, 2), ("full", "shuffled", "base")

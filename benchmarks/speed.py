@@ -34,7 +34,6 @@ GROUPS = {
     "transformer-ranking": speed_transformer.ranking,
     "paper-budget": speed_transformer.paper_budget,
     "stock-call": speed_triples.stock_call,
-    "time-to-quality": speed_triples.time_to_quality,
     "start-up": start_up,
 }
 

@@ -12,7 +12,6 @@ from pykeen.pipeline import pipeline
 from pykeen.training import SLCWATrainingLoop
 from pykeen.training.callbacks import TrainingCallback
 
-import pykeen_hyper
 from pykeen_hyper import HyperEvaluator, HyperTrainingLoop
 
 BASES = ("TransE", "TransH", "DistMult")
@@ -127,25 +126,3 @@ def stock_call(device):
         times.append(time.perf_counter() - start)
     yield 'PyKEEN\'s `pipeline(model="TransEHRS", dataset="fb15k")`, seconds', "the same with TransE", *times, False
     yield "the same, test MRR", "the same with TransE", *scores, True
-
-
-def time_to_quality(device):
-    """Each side runs the fewest epochs that gave a validation MRR of 0.30; the row shows what that gives on test."""
-    splits = dataset("fb15k237")
-    data = {
-        "validation": splits.validation,
-        "testing": splits.testing,
-        "device": device,
-        "use_tqdm": False,
-        "random_seed": 0,
-    }
-    ours = pykeen_hyper.pipeline(training=splits.training, **data, **OUR_QUICKEST)
-    reciprocal = splits.training.with_statements(splits.training.statements, inverse=True)
-    theirs = pipeline(training=reciprocal, evaluator="hyper", **data, **PYKEEN_QUICKEST)
-    against = "PyKEEN's ComplEx, 1-N softmax"
-    yield "seconds to MRR 0.30, FB15k-237", against, ours.train_seconds, theirs.train_seconds, False
-    yield "the same, test MRR", against, ours.get_metric("mrr"), theirs.get_metric("mrr"), True
-
-
-OUR_QUICKEST = {}
-PYKEEN_QUICKEST = {}

@@ -45,6 +45,8 @@ CLEAN = {
     "table.csv": TABLE,
     "table.tsv": TABLE.replace(",", "\t"),
     "titled.csv": "Facts, as of May\n,,,\n" + TABLE,
+    "commas-in-title.csv": "Facts, exported May 3, 2024\n" + TABLE,
+    "indented.json": json.dumps([json.loads(line) for line in NATIVE.splitlines()], indent=2),
     "excel.csv": "sep=;\n" + TABLE.replace(",", ";"),
     "source.csv": TABLE.replace("Subject,Predicate,Object", "SOURCE, Type ,target_id"),
     "neo4j.csv": TABLE.replace("Subject,Predicate,Object,degree", "person:START_ID(P),:TYPE,:END_ID,degree:string"),
@@ -81,6 +83,12 @@ def test_named_columns_and_other_options(read):
     assert read("a.csv", "subject,predicate,object,source\na,r,b,web\n") == [[*"arb", "source", "web"]]
     assert read("a.csv", "head,relation,tail\n", header=False) == [["head", "relation", "tail"]]
     assert read("a.csv", "é,r,b\n".encode("cp1252"), encoding="cp1252") == [["é", "r", "b"]]
+
+
+def test_a_first_row_that_may_be_a_header_of_unknown_names_is_pointed_out(read):
+    facts = "".join(f"{i},r,b\n" for i in range(60))
+    assert len(read("a.csv", "who,did,what\n" + facts)) == 61 and "--columns" in str(read.notes)
+    assert len(read("a.csv", facts)) == 60 and not read.notes
 
 
 def test_apocs_export(read):

@@ -12,6 +12,8 @@ from .text import MAX_LABEL, LineError, Row
 _DELIMITERS = "\t,;|"
 #: Lines in which the delimiter and a header are looked for
 _SAMPLE = 50
+#: How many lines above a header may look like rows
+_TITLES = 2
 
 
 def read_delimited(
@@ -34,15 +36,33 @@ def read_delimited(
     first = list(islice(rows, _SAMPLE))
     if not first:
         return iter(())
-    titles = next((i for i, (_, cells) in enumerate(first) if sum(map(bool, cells)) >= 3), 0)
-    headers = (i for i, (_, cells) in enumerate(first[: titles + 1]) if is_header(cells, columns))
-    start = None if header is False else next(headers, titles if header or columns else None)
+    start = None if header is False else _find_header(first, columns, required=bool(header or columns))
     if start is not None:
         tally["lines skipped above the header"] += start
         return read_table(*first[start], chain(first[start + 1 :], rows), columns, tally)
     if header is None:
         _refuse_possible_header(first, columns)
-    return ((line, _unpadded(cells)) for line, cells in chain(first, rows))
+    return _headless(chain(first, rows), tally, doubt=header is None and len(first) == _SAMPLE)
+
+
+def _find_header(rows: list[Row], columns: Sequence[str] | None, *, required: bool) -> int | None:
+    """The first full row, if its names are known. Unmistakable names may also stand below a title with commas in it."""
+    full = next((i for i, (_, cells) in enumerate(rows) if sum(map(bool, cells)) >= 3), 0)
+    for place, (_, cells) in enumerate(rows[: full + _TITLES + 1]):
+        if is_header(cells, columns) and (place <= full or columns or resembles_header(cells)):
+            return place
+    return full if required else None
+
+
+def _headless(rows: Iterator[Row], tally: Counter[str], *, doubt: bool) -> Iterator[Row]:
+    first = None
+    for line, cells in rows:
+        while not cells[-1]:
+            cells.pop()
+        doubt = doubt and cells[1:2] != first
+        first = first or cells[1:2]
+        yield line, cells
+    tally["first row read as a fact, though its relation never recurs (if it is a header, pass --columns)"] += doubt
 
 
 def _refuse_possible_header(rows: list[Row], columns: Sequence[str] | None) -> None:
@@ -111,10 +131,4 @@ def _split_quoted(number: int, line: str, rest: Iterator[tuple[int, str]], delim
     # Two stray quotes would otherwise swallow the statements between them.
     if any(line.count(delimiter) >= 2 for cell in cells for line in cell.split("\n")[1:]):
         raise LineError(number, "a quoted field runs over what looks like further rows. Check for a stray quote")
-    return cells
-
-
-def _unpadded(cells: list[str]) -> list[str]:
-    while not cells[-1]:
-        cells.pop()
     return cells

@@ -6,7 +6,7 @@ from collections import Counter
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from typing import Any
 
-from .text import LineError, Row, is_text
+from .text import MAX_LINE, LineError, Row, is_text
 
 #: From an object to the statements in it. It raises ValueError with the cause of a fault.
 Converter = Callable[[dict[str, Any], Counter[str]], Iterable[list[str]]]
@@ -26,12 +26,26 @@ def _distinct_keys(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
 _decode = json.JSONDecoder(parse_int=str, parse_float=str, object_pairs_hook=_distinct_keys).decode
 
 
+def _indented_object(number: int, opening: str, rest: Iterator[tuple[int, str]]) -> str:
+    """An object that is spread over lines ends at the brace below its opening one."""
+    closing, parts, length = opening.rstrip().replace("{", "}"), [opening], 0
+    for _, line in rest:
+        parts.append(line)
+        length += len(line)
+        if length > MAX_LINE:
+            raise LineError(number, f"the object is longer than the limit of {MAX_LINE:,} characters")
+        if line.startswith(closing):
+            break
+    return "".join(parts)
+
+
 def read_objects(lines: Iterable[str]) -> Iterator[tuple[int, dict[str, Any]]]:
     """Each line's object. The lines may also make up one array, as in Wikidata's dump."""
     open_array = False
     number = 0
-    for number, line in enumerate(lines, start=1):
-        line = line.strip().removesuffix(",")
+    numbered = enumerate(lines, start=1)
+    for number, line in numbered:
+        line = (_indented_object(number, line, numbered) if line.strip() == "{" else line).strip().removesuffix(",")
         if line in ("", "[", "]"):
             open_array = line == "[" or (open_array and not line)
             continue
@@ -40,9 +54,7 @@ def read_objects(lines: Iterable[str]) -> Iterator[tuple[int, dict[str, Any]]]:
         except RecursionError:
             raise LineError(number, "the JSON is nested deeper than Python's limit of about 1,000 levels") from None
         except json.JSONDecodeError as error:
-            raise LineError(
-                number, f"not JSON ({error.msg}, column {error.colno}). Each line must hold one whole object"
-            ) from error
+            raise LineError(number + error.lineno - 1, f"not JSON ({error.msg}, column {error.colno})") from error
         except ValueError as error:
             raise LineError(number, str(error)) from error
         for record in value if isinstance(value, list) else (value,):
