@@ -61,24 +61,18 @@ def print_tables(out):
                 published if protocol == "paper" else "",
                 *ranking_cells(out / f"{name}-{protocol}"),
             )
-    header("`SETTING`", "published MRR", *measured)
+    header("`SETTING`", "published MRR", *measured[:3])
     for name, (setting, published) in ABLATIONS.items():
-        print_row(f"`{setting}`", published or "", *ranking_cells(out / f"ablation-{name}"))
+        print_row(f"`{setting}`", published or "", *ranking_cells(out / f"ablation-{name}")[:3])
     header("`DATA`", "`MODEL`", "published MRR", *measured)
     for name, figures in HRS.items():
         for model, published in zip(MODELS, figures, strict=True):
             print_row(f"`{name}`", f"`{model}`", f"{published:.3f}", *ranking_cells(out / f"{name}-{model}"))
-    header("`DATA`", "`MODEL`", "published accuracy, %", "accuracy, %", "minutes")
+    header("`DATA`", "`MODEL`", "published accuracy, %", "accuracy, %")
     for name, figures in CLASSIFICATION.items():
         for model, published in zip(MODELS, figures, strict=True):
-            found, folder = read(out / f"{name}-{model}" / "classification.json"), out / f"{name}-{model}"
-            print_row(
-                f"`{name}`",
-                f"`{model}`",
-                published,
-                f"{100 * found['accuracy']:.1f}" if found else "not run",
-                ranking_cells(folder)[-1],
-            )
+            found = read(out / f"{name}-{model}" / "classification.json")
+            print_row(f"`{name}`", f"`{model}`", published, f"{100 * found['accuracy']:.1f}" if found else "not run")
 
 
 def plot_curves(out):

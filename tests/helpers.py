@@ -21,7 +21,7 @@ MODELS = {
     "HyTransformer": ("HyTransformer", SMALL_TRANSFORMER),
     "HyTransformer-links": (
         "HyTransformer",
-        SMALL_TRANSFORMER | {"link_limit": 32, "shortcut": True, "loop_bias": True},
+        SMALL_TRANSFORMER | {"link_limit": 32, "shortcut": True, "rare_dropout": 1, "loop_bias": True},
     ),
 }
 
@@ -39,6 +39,10 @@ def build(name, factory, **changes):
             parameter += 0.1 * torch.randn_like(parameter)
     model.post_parameter_update()
     return model.eval()
+
+
+def first_batch(objective, size):
+    return next(objective.batches([torch.arange(size, device="cpu")]))
 
 
 def as_splits(parts):

@@ -6,7 +6,7 @@ from dataclasses import replace
 
 import pytest
 import torch
-from helpers import MODELS, as_splits, assert_same_weights, build, with_inverse
+from helpers import MODELS, as_splits, assert_same_weights, build, first_batch, with_inverse
 from pykeen.evaluation import RankBasedEvaluator
 
 import pykeen_hyper
@@ -14,10 +14,12 @@ from pykeen_hyper.data.queries import HEAD, QUALIFIER, TAIL, Queries
 from pykeen_hyper.data.statements import Statements
 from pykeen_hyper.evaluation.protocol import Protocol
 from pykeen_hyper.evaluation.ranking import Ranker, rank
+from pykeen_hyper.hrs.negatives import BernoulliSampler
 from pykeen_hyper.ops.adam import adam_step
 from pykeen_hyper.ops.dispatch import torch_only
 from pykeen_hyper.scoring.stock import scorer_for
-from pykeen_hyper.training.objectives import OneToN, SharedCandidates
+from pykeen_hyper.training.objectives import Batch, OneToN, SharedCandidates
+from pykeen_hyper.training.sampling import SampledNegatives
 
 STOCK = ["TransE", "TransH", "DistMult", "ComplEx", "RotatE", "TransD"]
 every_model = pytest.mark.parametrize("name", MODELS)
@@ -128,7 +130,7 @@ def test_it_learns_repeatably_and_survives_saving(name, parts, tmp_path):
 def test_new_tensors_go_to_the_models_device(name, parts):
     """Without a GPU: a tensor that is made on the default device, and not the model's, fails here."""
     model, facts = build(name, parts[0], loss="crossentropy").train(), parts[2].statements
-    optimizer, rows = torch.optim.Adam(model.get_grad_params()), torch.arange(8)
+    optimizer = torch.optim.Adam(model.get_grad_params())
     for parameter in model.get_grad_params():
         optimizer.state[parameter] = {
             "step": torch.zeros(()),
@@ -138,11 +140,45 @@ def test_new_tensors_go_to_the_models_device(name, parts):
     with torch_only(), torch.device("meta"):
         scorer, queries = scorer_for(model, sparse=True), Queries.every(facts, qualifier_copies=1)
         for objective in (SharedCandidates(scorer, queries, 0.1, 20), OneToN(scorer, queries, 0.1)):
-            assert objective.backward(rows, 1).is_cpu
+            assert objective.backward(first_batch(objective, 8), 1).is_cpu
             adam_step(optimizer)
             model.zero_grad()
         queries, known, candidates = Protocol.named("paper").task(facts, [])
         assert rank(Ranker(model, candidates), queries, known).better.is_cpu
+
+
+@every_model
+def test_a_step_for_other_devices_has_the_cpus_result_and_never_waits(name, parts):
+    """Tensors on the meta device have no values, so whatever would wait for a GPU fails there."""
+    queries = Queries.every(parts[0].statements, qualifier_copies=1)
+
+    def step(kind, device, *sample):
+        model = build(name, parts[0], loss="crossentropy")
+        model.penalties = (0, 0, 0)  # as in the default preset: adding their gradient to a sparse one would wait
+        objective = kind(scorer_for(model, sparse=True), queries, 0.1, *sample)
+        rows, asked = first_batch(objective, 16)
+        moved = {key: getattr(asked, key).to(device) for key in ("statements", "rows", "slots", "flipped")}
+        vars(objective).update({key: x.to(device) for key, x in vars(objective).items() if torch.is_tensor(x)})
+        optimizer = torch.optim.Adam(model.to(device).train(device == "meta").get_grad_params(), lr=1, eps=1)
+        objective.backward(Batch(rows.to(device), replace(asked, **moved)), 1)
+        adam_step(optimizer)
+        return model.state_dict()
+
+    for kind, *sample in ((SharedCandidates, 20), (OneToN,)):
+        expected = step(kind, "cpu", *sample)
+        with torch_only():
+            torch.testing.assert_close(step(kind, "cpu", *sample), expected, rtol=1e-3, atol=1e-4)
+            if not name.startswith("TransH-L1"):  # it has no product form, and is scored as PyKEEN's models are
+                step(kind, "meta", *sample)
+
+
+@pytest.mark.parametrize("name", ["TransE-L1", "TransH-L2", "DistMult-full"])
+def test_a_step_with_sampled_negatives_never_waits(name, triples):
+    model, facts = build(name, triples[0]).to("meta").train(), triples[0].mapped_triples
+    sampler = BernoulliSampler(mapped_triples=facts)
+    sampler.corrupt_head_probability = sampler.corrupt_head_probability.to("meta")
+    objective = SampledNegatives(model, facts.to("meta"), sampler, 0)
+    assert objective.backward(first_batch(objective, 16), 1).is_meta
 
 
 @pytest.mark.skipif(not torch.cuda.is_available(), reason="needs a GPU")

@@ -14,6 +14,8 @@ pytestmark = pytest.mark.skipif(os.name != "posix", reason="sends POSIX signals"
 
 OPTIONS = ["train", "--dataset", "syntheticstatements", "--epochs", "16", "--device", "cpu"]
 OPTIONS += ["--set", "embedding_dim=32", "--set", "hidden_dim=32", "--set", "batch_size=256"]
+# With no dropout, two processes take the same steps as one, up to rounding.
+OPTIONS += ["--set", "entity_dropout=0", "--set", "precision=float32"]
 ALONE = [sys.executable, "-m", "pykeen_hyper"]
 TOGETHER = [sys.executable, "-m", "torch.distributed.run", "--nproc-per-node", "2", "--rdzv-backend", "c10d"]
 TOGETHER += ["--rdzv-endpoint", "127.0.0.1:0", "--local-addr", "127.0.0.1", "-m", "pykeen_hyper"]
@@ -61,7 +63,7 @@ def test_resuming_after_a_signal(ending, unbroken, tmp_path, cli):
 
 def test_two_processes_match_one_and_resume_when_one_dies(unbroken, tmp_path):
     together = finish(start(TOGETHER, tmp_path / "a"), tmp_path / "a")
-    assert together[1]["mrr"] == pytest.approx(unbroken[1]["mrr"], abs=0.03)
+    assert together[1]["mrr"] == pytest.approx(unbroken[1]["mrr"], abs=0.01)
 
     process = start(TOGETHER, tmp_path / "b")
     await_checkpoint(process, tmp_path / "b")

@@ -1,12 +1,13 @@
 import pytest
 import torch
-from helpers import build, rows_of
+from helpers import build, first_batch, rows_of
 from torch import nn
 from torch.nn import functional
 
 from pykeen_hyper import HyTransformer, StatementFactory
 from pykeen_hyper.data.queries import HEAD, TAIL, Queries
 from pykeen_hyper.evaluation.ranking import Ranker
+from pykeen_hyper.scoring.scorer import Lookup
 from pykeen_hyper.scoring.stock import scorer_for
 from pykeen_hyper.training.objectives import OneToN, SharedCandidates
 
@@ -81,14 +82,15 @@ def test_the_papers_loss_is_dense_binary_cross_entropy(monkeypatch, either_path)
     labels = torch.tensor([[1, 0, 0, 0]] * 3 + [[0, 1, 1, 0], [0, 0, 0, 1]] + [[0, 1, 0, 0]] * 2)
     scores = scorer.scores(objective.queries, torch.arange(4))
     expected = functional.binary_cross_entropy_with_logits(scores, 0.9 * labels + 1 / 4)
-    torch.testing.assert_close(objective.loss(torch.arange(7)), expected)
+    torch.testing.assert_close(objective.loss(first_batch(objective, 7)), expected)
 
 
 @pytest.mark.parametrize("name", ["HyTransformer", "HyTransformer-links"])
 def test_the_softmax_over_all_entities_is_cross_entropy(name, statements, either_path):
     model = build(name, statements[0], loss="crossentropy")
     scorer, queries = scorer_for(model), Queries.every(statements[2].statements, qualifier_copies=1)
-    ours = SharedCandidates(scorer, queries, smoothing=0.2, sample=None).loss(torch.arange(len(queries)))
+    objective = SharedCandidates(scorer, queries, smoothing=0.2, sample=None)
+    ours = objective.loss(first_batch(objective, len(queries)))
     theirs = functional.cross_entropy(
         scorer.scores(queries, torch.arange(model.num_entities)), queries.answers, label_smoothing=0.2
     )
@@ -97,7 +99,7 @@ def test_the_softmax_over_all_entities_is_cross_entropy(name, statements, either
     torch.testing.assert_close(*grads, rtol=1e-3, atol=1e-4)
 
 
-def test_sampled_candidates_stand_for_each_entity_once(statements):
+def test_sampled_candidates_stand_for_each_entity_once(statements, either_path):
     model, queries = build("HyTransformer", statements[0]), Queries.every(statements[2].statements)[:6]
     objective, totals = SharedCandidates(scorer_for(model), queries, 0, sample=30), torch.zeros(model.num_entities)
     for _ in range(1000):
@@ -108,19 +110,29 @@ def test_sampled_candidates_stand_for_each_entity_once(statements):
     assert (totals - 1).abs().max() < 0.25
 
 
-def test_links_never_come_from_the_statement_being_learned():
-    factory = StatementFactory.from_labeled_triples([["a", "r", "b"], ["a", "s", "c"], ["c", "r", "d", "k", "e"]])
+def test_links_never_come_from_the_main_triple_being_learned(either_path):
+    factory = StatementFactory.from_labeled_triples([list("arb"), list("asc"), list("crdke"), list("crdkf")])
     model = build("HyTransformer-links", factory)
 
     def linked(slot):
-        queries = Queries.of(factory.statements, torch.full((3,), slot))
-        probe, _ = scorer_for(model).prepare(queries, torch.arange(5))
-        assert (probe.bonuses.amounts > 0).all()
-        return [
-            "".join("abcde"[i] for i in probe.bonuses.entities[probe.bonuses.queries == query]) for query in range(3)
-        ]
+        queries = Queries.of(factory.statements, torch.full((4,), slot))[:3]
+        owners, entities, amounts = scorer_for(model).prepare(queries, torch.arange(6))[0].bonuses
+        return ["".join("abcdef"[i] for i in entities[(owners == query) & (amounts > 0)]) for query in range(3)]
 
-    assert linked(TAIL) == ["bc", "bc", "acde"]
+    assert linked(TAIL) == ["bc", "bc", "acdef"]
     model.train()
     assert linked(TAIL) == ["c", "b", "a"]
-    assert linked(HEAD) == ["", "de", ""]
+    assert linked(HEAD) == ["", "def", ""]
+
+
+def test_rare_entities_are_hidden_in_training_and_unseen_ones_always():
+    factory = StatementFactory.from_labeled_triples([list("arb"), list("asb"), list("atb"), list("crb"), list("drb")])
+    model = build("HyTransformer", factory.take(torch.arange(4)), rare_dropout=1)
+    ones = Lookup(torch.ones(4, 2), torch.arange(4))
+
+    def hidden():
+        return 1 - scorer_for(model)._shown(torch.arange(4).repeat(4000), ones).view(-1, 4, 2).mean((0, 2))
+
+    assert hidden().tolist() == [0, 0, 0, 1]
+    model.train()
+    assert hidden().tolist() == pytest.approx([1 / 4, 1 / 5, 1 / 2, 1], abs=0.03)

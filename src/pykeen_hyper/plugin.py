@@ -7,6 +7,7 @@ is imported here: each resolver gets names that import their class on first use.
 import pkgutil
 import sys
 from collections import UserDict
+from collections.abc import ItemsView
 from types import ModuleType
 from typing import Any
 
@@ -43,6 +44,10 @@ class _LazyClasses(UserDict[str, Any]):
     def __getitem__(self, name: str) -> type:
         value = self.data[name]
         return pkgutil.resolve_name(value) if isinstance(value, str) else value
+
+    def items(self) -> ItemsView[str, type]:
+        """Only true synonyms: PyKEEN's command line expects each to have a main name as well."""
+        return {name: value for name, value in self.data.items() if not isinstance(value, str)}.items()
 
 
 def _register(subpackage: str, module: ModuleType | None) -> None:

@@ -5,7 +5,7 @@ from torch import Tensor
 
 from .keys import group, query_keys
 from .queries import Queries
-from .statements import expand, offsets_of
+from .statements import expand
 
 
 class AnswerIndex:
@@ -26,8 +26,3 @@ class AnswerIndex:
         answers = self._answers[places]
         distinct = group(rows << 32 | answers)[0]
         return rows[distinct], answers[distinct]
-
-    def lookup_runs(self, keys: Tensor) -> tuple[Tensor, Tensor]:
-        """Offsets and answers: those of ``keys[i]`` are ``answers[offsets[i] : offsets[i + 1]]``."""
-        rows, answers = self.lookup(keys)
-        return offsets_of(rows.bincount(minlength=len(keys))), answers

@@ -1,6 +1,7 @@
 """A query is a statement with one entity masked."""
 
-from dataclasses import dataclass, replace
+from collections.abc import Mapping
+from dataclasses import dataclass, field, replace
 from typing import Self
 
 import torch
@@ -21,6 +22,8 @@ class Queries:
     slots: Tensor
     #: Whether the query reads as (tail, reciprocal relation, head). A head query always does, a tail query never.
     flipped: Tensor
+    #: The sums of `Scorer.sizes` over these queries, where they were counted ahead
+    totals: Mapping[str, int] = field(default_factory=dict)
 
     @classmethod
     def of(cls, statements: Statements, slots: Tensor) -> Self:
@@ -44,7 +47,7 @@ class Queries:
         return len(self.rows)
 
     def __getitem__(self, index: Tensor | slice) -> Self:
-        return replace(self, rows=self.rows[index], slots=self.slots[index], flipped=self.flipped[index])
+        return replace(self, rows=self.rows[index], slots=self.slots[index], flipped=self.flipped[index], totals={})
 
     @property
     def triples(self) -> Tensor:

@@ -14,9 +14,12 @@ def offsets_of(counts: Tensor) -> Tensor:
     return functional.pad(counts.cumsum(0), (1, 0))
 
 
-def expand(starts: Tensor, counts: Tensor) -> tuple[Tensor, Tensor]:
-    """For every position in the ranges ``starts[i] : starts[i] + counts[i]``: its i, and the position."""
-    owners = torch.repeat_interleave(counts)
+def expand(starts: Tensor, counts: Tensor, total: int | None = None) -> tuple[Tensor, Tensor]:
+    """For every position in the ranges ``starts[i] : starts[i] + counts[i]``: its i, and the position.
+
+    Giving the ``total`` of the counts saves waiting for a GPU.
+    """
+    owners = torch.repeat_interleave(counts, output_size=total)
     return owners, torch.arange(len(owners), device=counts.device) + (starts - offsets_of(counts)[:-1])[owners]
 
 
@@ -64,13 +67,15 @@ class Statements:
         """Every mention of a relation: main relations, then qualifier keys."""
         return torch.cat([self.triples[:, 1], self.qualifiers[:, 0]])
 
-    def take(self, rows: Tensor) -> Self:
-        """The statements at some row numbers, or under a mask."""
+    def take(self, rows: Tensor, qualifiers: int | None = None) -> Self:
+        """The statements at some row numbers, or under a mask. ``qualifiers`` is how many they have, if known."""
         if not self.has_qualifiers:
             return self.from_triples(self.triples[rows])
         starts = self.offsets[:-1][rows]
         counts = self.offsets[1:][rows] - starts
-        return type(self)(self.triples[rows], offsets_of(counts), self.qualifiers[expand(starts, counts)[1]])
+        return type(self)(
+            self.triples[rows], offsets_of(counts), self.qualifiers[expand(starts, counts, qualifiers)[1]]
+        )
 
     def keep_qualifiers(self, mask: Tensor) -> Self:
         return type(self)(self.triples, offsets_of(mask)[self.offsets], self.qualifiers[mask])

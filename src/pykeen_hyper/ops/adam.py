@@ -10,7 +10,8 @@ from torch.nn import functional
 from torch.optim import Adam, AdamW, Optimizer
 
 from .. import kernels
-from .dispatch import has_kernel, launch
+from .dispatch import has_kernel, launch, on_host
+from .distinct import distinct
 from .rows import sum_rows
 
 
@@ -20,10 +21,15 @@ def is_plain_adam(optimizer: Optimizer) -> bool:
 
 
 def rows_of(grad: Tensor) -> tuple[Tensor, Tensor]:
-    """A sparse gradient's distinct rows and their values. ``Tensor.coalesce`` is many times slower on a CPU."""
+    """A sparse gradient's rows and their summed values. ``Tensor.coalesce`` is many times slower on a CPU.
+
+    On other devices a row may repeat, each time with the whole sum.
+    """
     ids, values = grad._indices()[0], grad._values()
-    distinct, positions = ids.unique(return_inverse=True)
-    return (ids, values) if len(distinct) == len(ids) else (distinct, sum_rows(values, positions, len(distinct)))
+    rows, positions = distinct(ids)
+    if not on_host(ids):
+        return ids, sum_rows(values, positions, len(rows))[positions]
+    return (ids, values) if len(rows) == len(ids) else (rows, sum_rows(values, positions, len(rows)))
 
 
 @torch.no_grad()

@@ -11,14 +11,23 @@ from .dispatch import has_kernel, launch
 from .dropout import dropout
 
 
-def attention(asking: Tensor, memory: Tensor, askers: Tensor, lengths: Tensor, *, heads: int, rate: float) -> Tensor:
+def attention(
+    asking: Tensor,
+    memory: Tensor,
+    askers: Tensor,
+    lengths: Tensor,
+    *,
+    heads: int,
+    rate: float,
+    pairs: int | None = None,
+) -> Tensor:
     """Let ``askers[s]`` rows of ``asking`` attend to the ``lengths[s]`` rows of ``memory`` of each statement s.
 
     ``asking`` is (rows, dim) and ``memory`` is (tokens, 2 dim): keys, then values. Rows past the last statement give
-    zeros.
+    zeros. ``pairs`` is the sum of ``askers * lengths``, if that is known.
     """
     bounds = functional.pad(torch.stack([askers, lengths, askers * lengths], dim=1).cumsum(0), (0, 0, 1, 0))
-    pairs = int(bounds[-1, 2])
+    pairs = pairs or int(bounds[-1, 2])
     keep = dropout(torch.ones(1, pairs * heads, device=asking.device), rate).view(pairs, heads)
     if has_kernel(asking):
         return _Attention.apply(asking, memory, bounds, keep)

@@ -27,10 +27,13 @@ def torch_only() -> Iterator[None]:
         _state.torch_only = before
 
 
+def on_host(tensor: Tensor) -> bool:
+    """Whether reading a value, or a size that depends on one, costs no wait."""
+    return tensor.is_cpu and not getattr(_state, "torch_only", False)
+
+
 def has_kernel(tensor: Tensor) -> bool:
-    return (
-        tensor.is_cpu and tensor.dtype in (torch.float32, torch.bfloat16) and not getattr(_state, "torch_only", False)
-    )
+    return on_host(tensor) and tensor.dtype in (torch.float32, torch.bfloat16)
 
 
 def as_array(value: Any) -> Any:

@@ -57,6 +57,8 @@ def _transformer() -> dict[str, Any]:
             "num_layers": 1,
             "dropout": 0.0,
             "entity_dropout": 0.2,
+            "input_dropout": 0.2,
+            "rare_dropout": 1,
             "initialization": "small",
             "reciprocal_qualifiers": False,
             "shortcut": True,
@@ -64,7 +66,7 @@ def _transformer() -> dict[str, Any]:
             "link_limit": 256,
         },
         "optimizer_kwargs": {"lr": 0.006, "weight_decay": 0.1},
-        "training_kwargs": {"label_smoothing": 0.35},
+        "training_kwargs": {"label_smoothing": 0.45},
     }
 
 
@@ -81,7 +83,7 @@ def _embeddings(model: type, splits: Splits) -> dict[str, Any]:
     entities, redundancy = splits.training.num_entities, _redundancy(splits)
     dim = 128 if entities > _LARGE or entities < 2000 else 384 if redundancy > 0.5 else 192
     if not issubclass(model, HRSModel):
-        sized = {"embedding_dim": 128} if "embedding_dim" in inspect.signature(model.__init__).parameters else {}  # type: ignore[misc]
+        sized = {"embedding_dim": 128} if "embedding_dim" in inspect.signature(model.__init__).parameters else {}
         return {"create_inverse_triples": True, "optimizer_kwargs": {"lr": 0.02}, "model_kwargs": sized}
     arguments = {
         "embedding_dim": dim,

@@ -28,7 +28,7 @@ class Loops(NamedTuple):
 
 
 class Bonuses(NamedTuple):
-    """Query ``queries[i]`` scores ``entities[i]`` higher by a positive ``amounts[i]``. The pairs are distinct."""
+    """Query ``queries[i]`` scores ``entities[i]`` higher by ``amounts[i]``. A pair has at most one amount above 0."""
 
     queries: Tensor
     entities: Tensor
@@ -61,7 +61,7 @@ class BonusProbe:
         plain = pair_dots(self.vectors, queries, self.lookup.table, self.lookup.places[entities])
         if self.loops is not None:
             plain = plain + self.loops.amounts.index_select(0, queries) * (entities == self.loops.subjects[queries])
-        terms = plain + amounts + torch.log(-torch.expm1(-amounts.clamp_min(1e-6)))
+        terms = plain + amounts + torch.log(-torch.expm1(-amounts.clamp_min(1e-20)))
         zeros = terms.new_zeros(len(self.vectors))
         highest = zeros.scatter_reduce(0, queries, terms.detach(), "amax", include_self=False)
         sums = zeros.index_add(0, queries, (terms - highest[queries]).exp())

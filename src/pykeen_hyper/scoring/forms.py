@@ -6,6 +6,7 @@ import torch
 from pykeen.nn import modules
 from torch import Tensor
 
+from ..ops.distinct import distinct
 from ..ops.products import linear
 from ..ops.selection import Choice, select
 from .scorer import Candidates
@@ -92,7 +93,7 @@ class Form:
 
 def relation_groups(relations: Tensor, heads_asked: Tensor, *, inverse: bool) -> Groups:
     """With ``inverse``, a head query is a tail query on the reciprocal relation, which PyKEEN numbers 2r + 1."""
-    codes, of_query = (2 * relations + heads_asked).unique(return_inverse=True)
+    codes, of_query = distinct(2 * relations + heads_asked)
     if inverse:
         return Groups(of_query, codes, torch.ones(len(codes), device=codes.device))
     return Groups(of_query, codes // 2, 1.0 - 2 * (codes % 2))

@@ -11,6 +11,7 @@ from pykeen.models import Model
 from torch import Tensor
 
 from ..data.queries import Queries
+from ..ops.dispatch import on_host
 from ..ops.manhattan import Manhattan
 from ..ops.rows import gather
 
@@ -69,7 +70,7 @@ class Scorer(ABC):
 
     @abstractmethod
     def entities(self, ids: Tensor) -> Tensor:
-        """The vectors of some distinct entities."""
+        """The vectors of some entities."""
 
     @abstractmethod
     def encode(self, queries: Queries, lookup: Lookup) -> Probe:
@@ -78,19 +79,23 @@ class Scorer(ABC):
     def candidates(self, ids: Tensor, vectors: Tensor) -> Candidates:
         return Candidates(ids, vectors)
 
+    @abstractmethod
     def inputs(self, queries: Queries) -> Tensor:
         """The entities that `encode` may look up."""
-        return queries.statements.take(queries.rows).entities
+
+    def sizes(self, queries: Queries) -> dict[str, Tensor]:
+        """What each query adds to those sizes in `encode` that depend on the data."""
+        return {}
 
     def prepare(self, queries: Queries, ids: Tensor) -> tuple[Probe, Tensor]:
-        """Encode queries, and give the vectors of the distinct candidates ``ids``, reading each entity once."""
-        inputs = self.inputs(queries)
-        places = inputs.new_empty(self.model.num_entities)  # only the rows in use are ever touched
-        places[inputs] = -1
-        places[ids] = 0
-        used = torch.cat([ids, inputs[places[inputs] < 0].unique()])
-        places[used] = torch.arange(len(used), device=ids.device)
-        table = self.entities(used)
+        """Encode queries, and give the vectors of the distinct candidates ``ids``. Each entity has one vector."""
+        others = self.inputs(queries)
+        places = others.new_empty(self.model.num_entities)  # only the rows in use are ever touched
+        if on_host(ids):  # elsewhere, reading an entity twice costs less than waiting for the number of distinct ones
+            others = others[places.index_fill_(0, others, -1).index_fill_(0, ids, 0)[others] < 0].unique()
+        numbers = torch.arange(len(ids) + len(others), device=ids.device)
+        places[others], places[ids] = numbers[len(ids) :], numbers[: len(ids)]
+        table = self.entities(torch.cat([ids, others]))
         return self.encode(queries, Lookup(table, places)), table[: len(ids)]
 
     def scores(self, queries: Queries, ids: Tensor) -> Tensor:

@@ -2,15 +2,20 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Iterator
-from typing import Any
+from dataclasses import replace
+from itertools import accumulate
+from typing import Any, NamedTuple
 
 import torch
 from pykeen.losses import CrossEntropyLoss
 from torch import Tensor
+from torch.nn import functional
 
 from ..data.answers import AnswerIndex
 from ..data.keys import group
 from ..data.queries import Queries
+from ..data.statements import expand, offsets_of
+from ..ops.distinct import distinct
 from ..ops.losses import binary_loss, softmax_loss
 from ..scoring.bonus import BonusProbe
 from ..scoring.scorer import Candidates, Probe, Scorer
@@ -31,17 +36,35 @@ class Objective(ABC):
         """Set the model's gradients to those of ``weight`` times the batch's loss, and return that."""
 
 
+class Batch(NamedTuple):
+    rows: Tensor
+    queries: Queries
+
+
 class _QueryObjective(Objective):
+    _AHEAD = 256  # batches whose sizes are read from the device at once, so that no step waits for its own
+
     def __init__(self, scorer: Scorer, queries: Queries, smoothing: float) -> None:
         self.scorer, self.model, self.queries, self.smoothing = scorer, scorer.model, queries, smoothing
 
     def __len__(self) -> int:
         return len(self.queries)
 
-    @abstractmethod
-    def loss(self, rows: Tensor) -> Tensor: ...
+    def _sizes(self, rows: Tensor) -> dict[str, Tensor]:
+        return self.scorer.sizes(self.queries[rows])
 
-    def backward(self, batch: Tensor, weight: float) -> Tensor:
+    def batches(self, rows: list[Tensor]) -> Iterator[Batch]:
+        for start in range(0, len(rows), self._AHEAD):
+            chunk = rows[start : start + self._AHEAD]
+            bounds, sizes = [0, *accumulate(map(len, chunk))], self._sizes(torch.cat(chunk))
+            totals = {name: offsets_of(values)[bounds].diff().tolist() for name, values in sizes.items()}
+            for i, own in enumerate(chunk):
+                yield Batch(own, replace(self.queries[own], totals={name: totals[name][i] for name in totals}))
+
+    @abstractmethod
+    def loss(self, batch: Batch) -> Tensor: ...
+
+    def backward(self, batch: Batch, weight: float) -> Tensor:
         loss = (self.loss(batch) + self.model.collect_regularization_term()).sum() * weight
         loss.backward()
         return loss.detach()
@@ -64,14 +87,15 @@ class SharedCandidates(_QueryObjective):
         if size >= total:
             return torch.arange(total, device=device), torch.full((total,), 1 / total, device=device), answers
         # A query's own entity is the likeliest wrong answer, and a sample would seldom hold it.
-        exact, columns = torch.cat([answers, queries.subjects]).unique(return_inverse=True)
-        others, wanted = total - len(exact), size - len(exact)
-        # One draw from each of `wanted` equal stretches: distinct, and at a cost that does not grow with the table.
-        edges = torch.arange(wanted + 1, device=device) * others // wanted
-        widths = edges.diff()
-        drawn = edges[:-1] + torch.randint(2**62, (wanted,), device=device) % widths
-        drawn += torch.searchsorted(exact - torch.arange(len(exact), device=device), drawn, right=True)
-        return torch.cat([exact, drawn]), torch.cat([torch.ones_like(exact), widths]) / total, columns[: len(answers)]
+        exact, columns = distinct(torch.cat([answers, queries.subjects]))
+        count, places = columns.max() + 1, torch.arange(size, device=device)
+        # After those, one draw from each of equal stretches: distinct, at a cost that does not grow with the table.
+        edges = (torch.arange(size + 1, device=device) - count) * (total - count) // (size - count)
+        widths, is_exact = edges.diff(), places < count
+        drawn = edges[:-1] + torch.randint(2**62, (size,), device=device) % widths
+        exact = functional.pad(exact, (0, size - len(exact)))
+        drawn += torch.searchsorted((exact - places).where(is_exact, total), drawn, right=True)
+        return exact.where(is_exact, drawn), widths.masked_fill(is_exact, 1) / total, columns[: len(answers)]
 
     def _softmax(self, probe: Probe, candidates: Candidates, shares: Tensor, columns: Tensor) -> Tensor:
         options: dict[str, Any] = {"smoothing": self.smoothing, "entities": self.model.num_entities}
@@ -84,8 +108,8 @@ class SharedCandidates(_QueryObjective):
         targets = hits * (1 - self.smoothing) + self.smoothing / self.model.num_entities
         return loss - amounts @ targets / len(columns)
 
-    def loss(self, rows: Tensor) -> Tensor:
-        queries, loss, total = self.queries[rows], self.model.loss, self.model.num_entities
+    def loss(self, batch: Batch) -> Tensor:
+        (rows, queries), loss, total = batch, self.model.loss, self.model.num_entities
         ids, shares, columns = self._candidates(queries)
         probe, vectors = self.scorer.prepare(queries, ids)
         candidates = self.scorer.candidates(ids, vectors)
@@ -108,17 +132,23 @@ class OneToN(_QueryObjective):
     _TILE = 4096  # entities whose scores stay in the cache
 
     def __init__(self, scorer: Scorer, queries: Queries, smoothing: float) -> None:
-        self.index = AnswerIndex(queries)
-        keys = self.index.keys(queries)
-        distinct = group(keys + queries.flipped)[0]
-        super().__init__(scorer, queries[distinct], smoothing)
-        self.keys = keys[distinct]
+        index = AnswerIndex(queries)
+        keys = index.keys(queries)
+        firsts = group(keys + queries.flipped)[0]
+        super().__init__(scorer, queries[firsts], smoothing)
+        owners, self.answers = index.lookup(keys[firsts])
+        self.counts = owners.bincount(minlength=len(firsts))
+        self.starts = offsets_of(self.counts)
 
-    def loss(self, rows: Tensor) -> Tensor:
-        total = self.model.num_entities
-        ids = torch.arange(total, device=rows.device)
-        offsets, answers = self.index.lookup_runs(self.keys[rows])
-        probe, vectors = self.scorer.prepare(self.queries[rows], ids)
+    def _sizes(self, rows: Tensor) -> dict[str, Tensor]:
+        return super()._sizes(rows) | {"answers": self.counts[rows]}
+
+    def loss(self, batch: Batch) -> Tensor:
+        (rows, queries), total = batch, self.model.num_entities
+        ids, counts = torch.arange(total, device=rows.device), self.counts[rows]
+        offsets = offsets_of(counts)
+        answers = self.answers[expand(self.starts[rows], counts, queries.totals["answers"])[1]]
+        probe, vectors = self.scorer.prepare(queries, ids)
         labels = {"floor": 1 / total if self.smoothing else 0.0, "lift": 1.0 - self.smoothing}
         scale = 1 / (len(rows) * total) if self.model.loss.reduction == "mean" else 1.0
         tiles = zip(range(0, total, self._TILE), ids.split(self._TILE), vectors.split(self._TILE), strict=True)

@@ -34,11 +34,11 @@ class Layer(nn.Module):
         for module in (self.ask, self.remember, self.mix):
             module.bias.zero_()
 
-    def forward(self, tokens: Tensor, lengths: Tensor, only: Tensor | None = None) -> Tensor:
-        """The new vectors of all tokens, or of ``only`` one token in each statement."""
+    def forward(self, tokens: Tensor, lengths: Tensor, only: Tensor | None = None, pairs: int | None = None) -> Tensor:
+        """The new vectors of all tokens, or of ``only`` one token in each statement. For ``pairs``, see `attention`."""
         rate = self.rate * self.training
         x, askers = (tokens, lengths) if only is None else (gather(tokens, only), torch.ones_like(lengths))
-        heard = attention(self.ask(x), self.remember(tokens), askers, lengths, heads=self.heads, rate=rate)
+        heard = attention(self.ask(x), self.remember(tokens), askers, lengths, heads=self.heads, rate=rate, pairs=pairs)
         x = x + dropout(self.mix(heard), rate)
         x = normalised_rows(x, None, self.first_norm, rate=0, dtype=x.dtype)
         x = x + dropout(self.narrow(dropout(self.widen(x), rate, relu=True)), rate)

@@ -8,14 +8,16 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
-from ..data.keys import combine, group, statement_keys
+from ..data.keys import combine, group, triple_keys
+from ..data.queries import Queries
 from ..data.statements import Statements, expand, offsets_of
+from ..ops.distinct import distinct
 from ..ops.rows import gather, pair_dots
 from ..scoring.bonus import Bonuses
 from .encoder import Linear
 
 _RANK = 32
-_SEVERAL = 0  # the source of a link that more than one statement gives
+_SEVERAL = 0  # the source of a link that statements with different main triples give
 
 
 class Links(nn.Module):
@@ -29,7 +31,7 @@ class Links(nn.Module):
     kinds: Tensor
     #: For each kind, the two parts: 3r for relation r's head, 3r + 1 for its tail, and 3r + 2 for its qualifier value
     parts: Tensor
-    #: The key of the only statement that gives a link
+    #: The key of the only main triple whose statements give a link
     sources: Tensor
     #: The logarithm of how often each entity stands beside another
     degrees: Tensor
@@ -50,24 +52,23 @@ class Links(nn.Module):
         self.part_vectors.normal_(std=0.02)
         self.degree_weights.copy_(torch.tensor([2.0, 0.0, 0.0]))
 
-    def _of(self, entities: Tensor) -> tuple[Tensor, Tensor]:
-        starts = self.offsets[entities]
-        return expand(starts, self.offsets[entities + 1] - starts)
+    def counts(self, entities: Tensor) -> Tensor:
+        return self.offsets[entities + 1] - self.offsets[entities]
 
-    def neighbours_of(self, entities: Tensor) -> Tensor:
-        return self.neighbours[self._of(entities)[1]].long()
+    def _of(self, entities: Tensor, total: int | None) -> tuple[Tensor, Tensor]:
+        return expand(self.offsets[entities], self.counts(entities), total)
 
-    def forward(self, contexts: Tensor, queries: Tensor, entities: Tensor, own: Statements) -> Bonuses:
-        """Each of ``entities`` comes with a vector for its context, and its query's number.
+    def neighbours_of(self, entities: Tensor, total: int | None) -> Tensor:
+        return self.neighbours[self._of(entities, total)[1]].long()
 
-        In training, links that come only from a query's ``own`` statement are left out, as they give its answer away.
+    def forward(self, contexts: Tensor, owners: Tensor, entities: Tensor, queries: Queries) -> Bonuses:
+        """Each of ``entities`` comes with a vector for its context, and the number of the query that owns it.
+
+        In training, a link that only the query's own main triple gives has no bonus, as it gives the answer away.
         """
-        mentions, links = self._of(entities)
-        if self.training:
-            others = self.sources[links] != statement_keys(own)[queries[mentions]]
-            mentions, links = mentions[others], links[others]
-        neighbours = self.neighbours[links].long()
-        kinds, kind_rows = self.kinds[links].unique(return_inverse=True)
+        mentions, links = self._of(entities, queries.totals.get("links"))
+        askers, neighbours = owners[mentions], self.neighbours[links].long()
+        kinds, kind_rows = distinct(self.kinds[links])
         played = gather(self.part_vectors, self.parts[kinds])
         logits = pair_dots(
             self.reader(contexts).float(), mentions, played[:, 0, :_RANK] + played[:, 1, _RANK:], kind_rows
@@ -75,9 +76,11 @@ class Links(nn.Module):
         constant, *weights = self.degree_weights
         for weight, ids in zip(weights, (entities[mentions], neighbours), strict=True):
             logits = logits + weight * self.degrees[ids]
-        pairs, rows = (queries[mentions] << 32 | neighbours).unique(return_inverse=True)
-        amounts = logits.new_zeros(len(pairs)).index_add(0, rows, functional.softplus(logits + constant))
-        return Bonuses(pairs >> 32, pairs & 0xFFFFFFFF, amounts)
+        amounts = functional.softplus(logits + constant)
+        if self.training:
+            amounts = amounts * (self.sources[links] != triple_keys(queries.triples)[askers])
+        pairs, rows = distinct(askers << 32 | neighbours)
+        return Bonuses(pairs >> 32, pairs & 0xFFFFFFFF, amounts.new_zeros(len(pairs)).index_add(0, rows, amounts))
 
 
 def _find_links(statements: Statements, entities: int, parts: int, limit: int) -> dict[str, Tensor]:
@@ -94,7 +97,7 @@ def _find_links(statements: Statements, entities: int, parts: int, limit: int) -
 
     codes = played[firsts] * parts + played[seconds]
     kept, numbers = group(combine(ids[firsts], ids[seconds], codes))
-    keys = statement_keys(statements)[owners[firsts]]
+    keys = triple_keys(statements.triples)[owners[firsts]]
     sources = keys[kept].index_fill_(0, numbers[keys != keys[kept][numbers]], _SEVERAL)
     starts = ids[firsts[kept]]
     counts = starts.bincount(minlength=entities)

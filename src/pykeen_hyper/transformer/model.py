@@ -35,6 +35,8 @@ class HyTransformer(Model):
         auxiliary_task: Also train to predict qualifier values (section 2.3).
         reciprocal_qualifiers: Mask each qualifier value in the statement's reciprocal reading too.
         input_dropout: Further dropout on the entities of a query. The paper has none.
+        rare_dropout: With a value x, training hides a query's entity that has n mentions with the probability
+            x / (x + n). An entity with none is always hidden. The paper has none.
         initialization: `"xavier"` as in the paper, or `"small"`, which suits a high learning rate.
         shortcut: Add the query's entity vectors to its own, each through a learned gate. The paper has none.
         loop_bias: Learn a bias for a query's own head or tail as its answer. The paper has none.
@@ -51,6 +53,8 @@ class HyTransformer(Model):
     loss_default_kwargs: ClassVar[Mapping[str, Any]] = {}
     scorer_class = TransformerScorer
     reads_qualifiers = True
+    #: For each entity, the probability that training hides it in a query
+    hiding: Tensor | None
 
     def __init__(
         self,
@@ -67,6 +71,7 @@ class HyTransformer(Model):
         auxiliary_task: bool = True,
         reciprocal_qualifiers: bool = True,
         input_dropout: float = 0.0,
+        rare_dropout: int | None = None,
         initialization: str = "xavier",
         shortcut: bool = False,
         loop_bias: bool = False,
@@ -76,7 +81,7 @@ class HyTransformer(Model):
         given = dict(locals())
         super().__init__(triples_factory=triples_factory, **kwargs)
         require_positive(embedding_dim=embedding_dim, hidden_dim=hidden_dim, num_layers=num_layers, num_heads=num_heads)
-        require_positive(link_limit=link_limit)
+        require_positive(link_limit=link_limit, rare_dropout=rare_dropout)
         require_rate(dropout=dropout, entity_dropout=entity_dropout, input_dropout=input_dropout)
         require_among(("xavier", "small"), initialization=initialization)
         if embedding_dim % num_heads:
@@ -98,6 +103,8 @@ class HyTransformer(Model):
         self.output = Linear(embedding_dim, embedding_dim)
         self.gate = Linear(embedding_dim, embedding_dim) if shortcut else None
         self.loops = Linear(embedding_dim, 1) if loop_bias else None
+        mentions = statements_of(triples_factory).entities.bincount(minlength=self.num_entities)
+        self.register_buffer("hiding", rare_dropout / (rare_dropout + mentions) if rare_dropout else None, False)
         self.links = None
         if link_limit:
             sizes = (self.num_entities, self.num_real_relations)

@@ -7,6 +7,7 @@ from torch import Tensor
 from torch.nn import functional
 
 from ..data.queries import Queries
+from ..ops.distinct import distinct
 from ..ops.dropout import dropout
 from ..ops.products import ROW_STEP, linear
 from ..ops.rows import add_rows, gather, normalised_rows
@@ -33,23 +34,29 @@ class TransformerScorer(Scorer):
         return normalised_rows(table, ids, model.entity_norm, rate=rate, dtype=self.dtype, sparse=sparse)
 
     def inputs(self, queries: Queries) -> Tensor:
+        entities, links = tokenise(queries).entities, self.model.links
+        if links is None:
+            return entities
+        return torch.cat([entities, links.neighbours_of(entities, queries.totals.get("links"))])
+
+    def sizes(self, queries: Queries) -> dict[str, Tensor]:
         tokens, links = tokenise(queries), self.model.links
-        entities = tokens.ids[tokens.is_entity]
-        return entities if links is None else torch.cat([entities, links.neighbours_of(entities)])
+        sizes = {"qualifiers": (tokens.lengths - 3) // 2, "token pairs": tokens.lengths.square()}
+        if links is not None:
+            sizes["links"] = torch.zeros_like(queries.rows).index_add_(0, tokens.owners, links.counts(tokens.entities))
+        return sizes
 
     def encode(self, queries: Queries, lookup: Lookup) -> Probe:
         model, tokens = self.model, tokenise(queries)
-        places = tokens.is_entity.nonzero()[:, 0]
-        entities = dropout(lookup(tokens.ids[places]), model.input_dropout * model.training)
+        entities, owners = self._shown(tokens.entities, lookup), tokens.owners
         x = self._embed(tokens, entities)
         for layer in model.layers[:-1]:
-            x = layer(x, tokens.lengths)
-        masks = model.layers[-1](x, tokens.lengths, only=tokens.masks)
+            x = layer(x, tokens.lengths, pairs=queries.totals.get("token pairs"))
+        masks = model.layers[-1](x, tokens.lengths, only=tokens.masks, pairs=len(tokens.roles))
         vectors = model.output(masks)
         loops = None
         if model.gate is not None or model.links is not None:
-            owners = torch.repeat_interleave(tokens.lengths, output_size=len(tokens.ids))[places]
-            contexts = gather(x, places) + gather(masks, owners)
+            contexts = gather(x, tokens.entity_places) + gather(masks, owners)
         if model.gate is not None:
             vectors = vectors + add_rows(model.gate(contexts) * entities, owners, len(vectors))
 
@@ -61,19 +68,29 @@ class TransformerScorer(Scorer):
         probe = product if loops is None else loops.around(product)
         if model.links is None:
             return probe
-        bonuses = model.links(contexts, owners, tokens.ids[places], queries.statements.take(queries.rows))
+        bonuses = model.links(contexts, owners, tokens.entities, queries)
         return BonusProbe(probe, vectors, loops, lookup, bonuses)
 
+    def _shown(self, ids: Tensor, lookup: Lookup) -> Tensor:
+        """The vectors of the entities in queries. A hidden one has zeros."""
+        model = self.model
+        vectors = dropout(lookup(ids), model.input_dropout * model.training)
+        if model.hiding is None:
+            return vectors
+        chances = model.hiding[ids]
+        shown = torch.rand_like(chances) >= chances if model.training else chances < 1
+        return vectors * shown[:, None].to(vectors.dtype)
+
     def _embed(self, tokens: Tokens, entities: Tensor) -> Tensor:
-        model, is_entity, is_relation = self.model, tokens.is_entity, tokens.is_relation
-        relations, relation_rows = tokens.ids[is_relation].unique(return_inverse=True)
+        model, (relations, relation_rows) = self.model, distinct(tokens.relations)
         parts = [
-            self._processed(model.mask, tokens.ids.new_zeros(1), sparse=False),
+            self._processed(model.mask, relations.new_zeros(1), sparse=False),
             model.relation_norm(gather(model.relations, relations)).to(self.dtype),
             entities,
         ]
-        rows = (len(relations) + is_entity.cumsum(0)) * is_entity
-        rows[is_relation] = 1 + relation_rows
+        rows = torch.zeros_like(tokens.roles)
+        rows[tokens.relation_places] = 1 + relation_rows
+        rows[tokens.entity_places] = 1 + len(relations) + torch.arange(len(entities), device=rows.device)
         spare = (0, -len(rows) % (2 * ROW_STEP))  # tokens of no statement, which keep the number of shapes small
         x = gather(torch.cat(parts), functional.pad(rows, spare))
         return x + gather(model.roles.to(self.dtype), functional.pad(tokens.roles, spare))

@@ -13,38 +13,38 @@ SUBJECT, RELATION, OBJECT, KEY, VALUE = ROLES = range(5)
 
 
 class Tokens(NamedTuple):
-    #: Each token's entity or relation, by its role. Relation r is 2r, and its reciprocal 2r + 1.
-    ids: Tensor
     roles: Tensor
-    #: Each query's number of tokens, and the position of its masked token, whose id is -1
+    #: Each query's number of tokens, and the place of its masked token
     lengths: Tensor
     masks: Tensor
-
-    @property
-    def is_relation(self) -> Tensor:
-        return (self.roles == RELATION) | (self.roles == KEY)
-
-    @property
-    def is_entity(self) -> Tensor:
-        return ~self.is_relation & (self.ids >= 0)
+    #: The entities that are not masked, their places, and the query of each
+    entities: Tensor
+    entity_places: Tensor
+    owners: Tensor
+    #: Relation r is 2r, and its reciprocal 2r + 1.
+    relations: Tensor
+    relation_places: Tensor
 
 
 def tokenise(queries: Queries) -> Tokens:
-    statements, flipped = queries.statements.take(queries.rows), queries.flipped
-    lengths = 3 + 2 * statements.counts
+    statements, flipped = queries.statements.take(queries.rows, queries.totals.get("qualifiers")), queries.flipped
+    lengths, owners = 3 + 2 * statements.counts, statements.owners
     starts = offsets_of(lengths)[:-1]
-    heads, relations, tails = statements.triples.unbind(1)
-    keys = 3 * (statements.owners + 1) + 2 * torch.arange(len(statements.qualifiers), device=starts.device)
-    ids = starts.new_empty(3 * len(starts) + 2 * len(keys))
-    roles = torch.empty_like(ids)
-    for role, places, values in (
-        (SUBJECT, starts, torch.where(flipped, tails, heads)),
-        (RELATION, starts + 1, 2 * relations + flipped),
-        (OBJECT, starts + 2, torch.where(flipped, heads, tails)),
-        (KEY, keys, 2 * statements.qualifiers[:, 0]),
-        (VALUE, keys + 1, statements.qualifiers[:, 1]),
-    ):
-        ids[places], roles[places] = values, role
+    keys = 3 * (owners + 1) + 2 * torch.arange(len(owners), device=starts.device)
+    roles = starts.new_empty(3 * len(starts) + 2 * len(keys))
+    for role, places in zip(ROLES, (starts, starts + 1, starts + 2, keys, keys + 1), strict=True):
+        roles.index_fill_(0, places, role)
     masks = starts + torch.where(queries.slots < QUALIFIER, 2, 4 + 2 * (queries.slots - QUALIFIER))
-    ids[masks] = -1
-    return Tokens(ids, roles, lengths, masks)
+    heads, relations, tails = statements.triples.unbind(1)
+    # Where a qualifier's value is masked the object is not, so it is listed in that value's stead.
+    masked, objects = keys + 1 == masks[owners], torch.where(flipped, heads, tails)[owners]
+    return Tokens(
+        roles,
+        lengths,
+        masks,
+        entities=torch.cat([torch.where(flipped, tails, heads), objects.where(masked, statements.qualifiers[:, 1])]),
+        entity_places=torch.cat([starts, torch.where(masked, starts[owners] + 2, keys + 1)]),
+        owners=torch.cat([torch.arange(len(starts), device=starts.device), owners]),
+        relations=torch.cat([2 * relations + flipped, 2 * statements.qualifiers[:, 0]]),
+        relation_places=torch.cat([starts + 1, keys]),
+    )

@@ -1,0 +1,21 @@
+"""The distinct values among some ids, without waiting for a GPU to say how many there are."""
+
+import torch
+from torch import Tensor
+from torch.nn import functional
+
+from .dispatch import on_host
+
+
+def distinct(ids: Tensor) -> tuple[Tensor, Tensor]:
+    """The values in rising order, and each id's position among them.
+
+    On a device other than a CPU there are as many values as ids: the largest repeats, at positions that no id has.
+    """
+    if on_host(ids) or not len(ids):
+        return ids.unique(return_inverse=True)
+    ordered, order = ids.sort()
+    numbers = functional.pad((ordered.diff() != 0).cumsum(0), (1, 0))
+    return ordered[-1:].repeat(len(ids)).scatter_(0, numbers, ordered), torch.empty_like(order).scatter_(
+        0, order, numbers
+    )
