@@ -1,11 +1,11 @@
 """Triple classification (HRS paper, section 4.4), with probabilities."""
 
 from dataclasses import dataclass
-from typing import Any, Self
+from typing import Self
 
 import numpy as np
 import torch
-from pykeen.losses import CrossEntropyLoss
+from scipy import sparse
 from torch import Tensor
 
 from ..data.keys import query_keys, triple_keys
@@ -40,17 +40,27 @@ def corrupt(statements: Statements, known: Statements, entities: int, seed: int)
     return Statements(triples, statements.offsets, statements.qualifiers).take(found)
 
 
-def plausibility(ranker: Ranker, statements: Statements, *, softmax: bool) -> np.ndarray:
-    """Each statement's head score and tail score. A ``softmax`` model's compare only as log-probabilities."""
+def plausibility(ranker: Ranker, statements: Statements) -> np.ndarray:
+    """Four values for each statement: its head's and its tail's score, and both as log-probabilities."""
     queries = Queries.every(statements.to(ranker.ids.device))
     firsts, numbers = ranker.distinct(queries, query_keys(queries))
     numbers, order = numbers.sort()
-    bounds, out = offsets_of(numbers.bincount()).tolist(), torch.empty(len(queries), device=order.device)
+    bounds, out = offsets_of(numbers.bincount()).tolist(), torch.empty(len(queries), 2, device=order.device)
     for part in ranker.batches(len(firsts)):
         scores, asked = ranker.scores(queries[firsts[part]]), order[bounds[part.start] : bounds[part.stop]]
         rows = numbers[bounds[part.start] : bounds[part.stop]] - part.start
-        out[asked] = scores[rows, queries[asked].answers] - (scores.logsumexp(1)[rows] if softmax else 0)
-    return require_finite(out).view(2, -1).T.double().cpu().numpy()
+        own = scores[rows, queries[asked].answers]
+        out[asked] = torch.stack([own, own - scores.logsumexp(1)[rows]], dim=1)
+    return torch.cat(require_finite(out).chunk(2), dim=1).double().cpu().numpy()
+
+
+def _design(features: np.ndarray, relations: np.ndarray, count: int) -> sparse.csr_array:
+    """The features in columns that all relations share, and again, with a constant, in their own relation's."""
+    own = np.column_stack([features / 2, np.ones(len(features))])
+    rows, places = np.indices(own.shape).reshape(2, -1)
+    columns = relations[rows] * own.shape[1] + places
+    by_relation = sparse.coo_array((own.ravel(), (rows, columns)), shape=(len(own), count * own.shape[1]))
+    return sparse.hstack([sparse.coo_array(features), by_relation], format="csr")
 
 
 def best_threshold(scores: np.ndarray, truth: np.ndarray) -> float:
@@ -64,11 +74,12 @@ def best_threshold(scores: np.ndarray, truth: np.ndarray) -> float:
 
 @dataclass
 class Classifier:
-    """A threshold for each relation, and a logistic curve around it, both fitted on validation statements."""
+    """Weights and a threshold for each relation, and a logistic curve around it, both fitted on validation statements."""
 
     ranker: Ranker
-    softmax: bool
-    #: Of the head score and the tail score
+    #: The mean and the spread of each value of `plausibility`, and the weights of their `_design`
+    means: np.ndarray
+    spreads: np.ndarray
     weights: np.ndarray
     thresholds: np.ndarray
     slope: float
@@ -81,22 +92,23 @@ class Classifier:
             raise InputError(
                 "Every corruption of the validation statements is a known fact, so nothing can be calibrated."
             )
-        model: Any = ranker.model
-        both, softmax = Statements.cat([true, false]), isinstance(model.loss, CrossEntropyLoss)
-        features, relations = plausibility(ranker, both, softmax=softmax), both.triples[:, 1].numpy()
-        truth, spread = np.arange(len(both)) < len(true), features.std() or 1
-        weights = LogisticRegression().fit((features - features.mean()) / spread, truth).coef_[0] / spread
-        scores = features @ weights
-        thresholds = np.full(model.num_real_relations, best_threshold(scores, truth))
+        both, count = Statements.cat([true, false]), ranker.model.num_real_relations
+        features, relations = plausibility(ranker, both), both.triples[:, 1].numpy()
+        truth, means, spreads = np.arange(len(both)) < len(true), features.mean(0), features.std(0).clip(1e-6)
+        design = _design((features - means) / spreads, relations, count)
+        weights = LogisticRegression(max_iter=1000).fit(design, truth).coef_[0]
+        scores = design @ weights
+        thresholds = np.full(count, best_threshold(scores, truth))
         for relation in np.flatnonzero(np.bincount(relations) >= _ENOUGH):
             thresholds[relation] = best_threshold(scores[relations == relation], truth[relations == relation])
         curve = LogisticRegression(fit_intercept=False).fit((scores - thresholds[relations])[:, None], truth)
-        return cls(ranker, softmax, weights, thresholds, float(curve.coef_[0, 0]))
+        return cls(ranker, means, spreads, weights, thresholds, float(curve.coef_[0, 0]))
 
     def probabilities(self, statements: Statements) -> Tensor:
         """Above one half is the verdict "true"."""
-        scores = plausibility(self.ranker, statements, softmax=self.softmax) @ self.weights
-        return torch.from_numpy(self.slope * (scores - self.thresholds[statements.triples[:, 1].numpy()])).sigmoid()
+        features, relations = plausibility(self.ranker, statements), statements.triples[:, 1].numpy()
+        scores = _design((features - self.means) / self.spreads, relations, len(self.thresholds)) @ self.weights
+        return torch.from_numpy(self.slope * (scores - self.thresholds[relations])).sigmoid()
 
     def accuracy(self, true: Statements, false: Statements) -> float:
         verdicts = self.probabilities(Statements.cat([true, false])) > 0.5

@@ -39,7 +39,7 @@ def default_recipe(model: type, splits: Splits, epochs: int | None) -> dict[str,
     }
     if splits.validation is not None:
         shared |= _validation(splits.validation.num_triples * training.num_entities / queries, epochs)
-    return merged(shared, _transformer() if transformer else _embeddings(model, splits))
+    return merged(shared, _transformer(epochs) if transformer else _embeddings(model, splits))
 
 
 def _validation(scores_per_query: float, epochs: int) -> dict[str, Any]:
@@ -49,7 +49,9 @@ def _validation(scores_per_query: float, epochs: int) -> dict[str, Any]:
     return {"stopper": "early", "stopper_kwargs": settings}
 
 
-def _transformer() -> dict[str, Any]:
+def _transformer(epochs: int) -> dict[str, Any]:
+    """The longer the run, the more it must be kept from learning its statements by heart."""
+    length = min(1, epochs / 40)
     return {
         "model_kwargs": {
             "embedding_dim": 128,
@@ -57,7 +59,7 @@ def _transformer() -> dict[str, Any]:
             "num_layers": 1,
             "dropout": 0.0,
             "entity_dropout": 0.2,
-            "input_dropout": 0.2,
+            "input_dropout": round(0.25 * length, 2),
             "rare_dropout": 1,
             "initialization": "small",
             "reciprocal_qualifiers": False,
@@ -66,7 +68,7 @@ def _transformer() -> dict[str, Any]:
             "link_limit": 256,
         },
         "optimizer_kwargs": {"lr": 0.006, "weight_decay": 0.1},
-        "training_kwargs": {"label_smoothing": 0.45},
+        "training_kwargs": {"label_smoothing": round(0.2 + 0.3 * length, 2)},
     }
 
 
@@ -79,7 +81,10 @@ def _redundancy(splits: Splits) -> float:
 
 
 def _embeddings(model: type, splits: Splits) -> dict[str, Any]:
-    """A graph that repeats itself rewards memory, so it gets wider vectors and less weight decay."""
+    """A graph that repeats itself rewards memory, so it gets wider vectors and less weight decay.
+
+    Otherwise, the fewer triples an entity has, the more weight decay it takes.
+    """
     entities, redundancy = splits.training.num_entities, _redundancy(splits)
     dim = 128 if entities > _LARGE or entities < 2000 else 384 if redundancy > 0.5 else 192
     if not issubclass(model, HRSModel):
@@ -106,5 +111,6 @@ def _embeddings(model: type, splits: Splits) -> dict[str, Any]:
             "relation_dropout": 0.05,
         }
         rate, decay = 0.04, 0.4
-    optimizer = {"lr": rate, "weight_decay": round(decay * 0.1**redundancy, 3)}
+    sparsity = min(3, max(1, 15 * entities / splits.training.num_triples))
+    optimizer = {"lr": rate, "weight_decay": round(decay * 0.1**redundancy * sparsity ** (1 - redundancy), 3)}
     return {"create_inverse_triples": True, "model_kwargs": arguments, "optimizer_kwargs": optimizer}
