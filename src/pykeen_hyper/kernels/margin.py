@@ -6,9 +6,10 @@ row from each of three tables. ``tables`` is (entities, relations, clusters, sub
 
 import numpy as np
 
-from .simd import LANES, Array, Vector, absolute, add_to, dot, inline, kernel, load, splat, store, total, where_greater
+from .simd import LANES, Array, Vector, absolute, add_to, dot, inline, kernel, load, splat, total, where_greater
 
 Tables = tuple[Array, Array, Array, Array, Array]
+Ids = tuple[int, int, int, int, int]
 
 
 @kernel
@@ -30,17 +31,28 @@ def assign(start: int, stop: int, triples: Array, teacher: Array, centroids: Arr
 
 
 @inline
-def _vectors(tables: Tables, triples: Array, i: int, column: int) -> tuple[Vector, Vector, Vector]:
-    relation = load(tables[1], triples[i, 1], column) + load(tables[2], triples[i, 3], column)
-    relation += load(tables[3], triples[i, 4], column)
-    return load(tables[0], triples[i, 0], column), relation, load(tables[0], triples[i, 2], column)
+def _ids(triples: Array, i: int) -> Ids:
+    """Read once: the compiler would read them again after every store."""
+    return triples[i, 0], triples[i, 1], triples[i, 2], triples[i, 3], triples[i, 4]
 
 
 @inline
-def _height(tables: Tables, triples: Array, i: int) -> float:
+def _vectors(tables: Tables, ids: Ids, column: int) -> tuple[Vector, Vector, Vector]:
+    relation = load(tables[1], ids[1], column) + load(tables[2], ids[3], column) + load(tables[3], ids[4], column)
+    return load(tables[0], ids[0], column), relation, load(tables[0], ids[2], column)
+
+
+@inline
+def _height(tables: Tables, ids: Ids) -> float:
     """TransH's w . (h - t)."""
-    normal = triples[i, 1]
-    return dot(tables[4], normal, tables[0], triples[i, 0]) - dot(tables[4], normal, tables[0], triples[i, 2])
+    return dot(tables[4], ids[1], tables[0], ids[0]) - dot(tables[4], ids[1], tables[0], ids[2])
+
+
+@inline
+def _slope(gap: Vector, norm: int, weight: float) -> Vector:
+    if norm == 1:
+        return where_greater(gap, 0.0, -weight, where_greater(0.0, gap, weight, 0.0))
+    return gap * (-2 * weight)
 
 
 @kernel
@@ -48,16 +60,17 @@ def score(start: int, stop: int, tables: Tables, triples: Array, norm: int, root
     """``norm`` is 1 or 2 for a translation, and 0 for DistMult. There is a projection if there are normals."""
     project = len(tables[4]) > 0
     for i in range(start, stop):
-        height = _height(tables, triples, i) if project else np.float32(0)
+        ids = _ids(triples, i)
+        height = _height(tables, ids) if project else np.float32(0)
         sums = splat(0.0)
         for column in range(0, tables[0].shape[1], LANES):
-            head, relation, tail = _vectors(tables, triples, i, column)
+            head, relation, tail = _vectors(tables, ids, column)
             if norm == 0:
                 sums += head * relation * tail
                 continue
             gap = head + relation - tail
             if project:
-                gap -= load(tables[4], triples[i, 1], column) * height
+                gap -= load(tables[4], ids[1], column) * height
             sums -= absolute(gap) if norm == 1 else gap * gap
         out[i] = -np.sqrt(-total(sums)) if root else total(sums)
 
@@ -68,7 +81,6 @@ def backward(
 ) -> float:
     """Return the loss, and add its gradients to ``grads``. A row of ``scores`` is a triple and its negatives."""
     loss, group = 0.0, scores.shape[1]
-    slopes = np.empty((1, tables[0].shape[1]), np.float32)
     for row in range(len(scores)):
         violations = 0
         for negative in range(1, group):
@@ -77,59 +89,40 @@ def backward(
                 loss += excess
                 violations += 1
                 _add_gradient(
-                    tables, triples, row * group + negative, norm, root, scores[row, negative], scale, slopes, grads
+                    tables, _ids(triples, row * group + negative), norm, root, scores[row, negative], scale, grads
                 )
         if violations:
-            _add_gradient(tables, triples, row * group, norm, root, scores[row, 0], -violations * scale, slopes, grads)
+            _add_gradient(tables, _ids(triples, row * group), norm, root, scores[row, 0], -violations * scale, grads)
     return loss * scale
 
 
 @inline
-def _add_gradient(
-    tables: Tables,
-    triples: Array,
-    i: int,
-    norm: int,
-    root: bool,
-    value: float,
-    weight: float,
-    slopes: Array,
-    grads: Tables,
-) -> None:
+def _add_gradient(tables: Tables, ids: Ids, norm: int, root: bool, value: float, weight: float, grads: Tables) -> None:
     project, dim = len(tables[4]) > 0, tables[0].shape[1]
-    height = _height(tables, triples, i) if project else np.float32(0)
     if root:
         weight = weight / (-2 * value) if value < 0 else 0.0
-    along = splat(0.0)
-    for column in range(0, dim, LANES):
-        head, relation, tail = _vectors(tables, triples, i, column)
-        if norm == 0:
-            slope = head * tail * weight
-        else:
-            normal = load(tables[4], triples[i, 1], column) if project else splat(0.0)
-            gap = head + relation - tail - normal * height
-            slope = gap * (-2 * weight)
-            if norm == 1:
-                slope = where_greater(gap, 0.0, -weight, where_greater(0.0, gap, weight, 0.0))
-            along += slope * normal
-        store(slopes, 0, column, slope)
+    height, along = _height(tables, ids) if project else np.float32(0), splat(0.0)
+    for column in range(0, dim * project, LANES):
+        head, relation, tail = _vectors(tables, ids, column)
+        normal = load(tables[4], ids[1], column)
+        along += _slope(head + relation - tail - normal * height, norm, weight) * normal
     lean = total(along)
     for column in range(0, dim, LANES):
-        slope = load(slopes, 0, column)
-        add_to(grads[1], triples[i, 1], column, slope)
-        add_to(grads[2], triples[i, 3], column, slope)
-        add_to(grads[3], triples[i, 4], column, slope)
-        for_head, for_tail = slope, 0.0 - slope
+        head, relation, tail = _vectors(tables, ids, column)
         if norm == 0:
-            head, relation, tail = _vectors(tables, triples, i, column)
-            for_head, for_tail = relation * tail * weight, head * relation * weight
-        elif project:
-            for_head = slope - load(tables[4], triples[i, 1], column) * lean
+            slope, for_head, for_tail = head * tail * weight, relation * tail * weight, head * relation * weight
+        else:
+            normal = load(tables[4], ids[1], column) if project else splat(0.0)
+            slope = _slope(head + relation - tail - normal * height, norm, weight)
+            for_head = slope - normal * lean
             for_tail = 0.0 - for_head
-            span = load(tables[0], triples[i, 0], column) - load(tables[0], triples[i, 2], column)
-            add_to(grads[4], triples[i, 1], column, 0.0 - slope * height - span * lean)
-        add_to(grads[0], triples[i, 0], column, for_head)
-        add_to(grads[0], triples[i, 2], column, for_tail)
+        if project:
+            add_to(grads[4], ids[1], column, 0.0 - slope * height - (head - tail) * lean)
+        add_to(grads[0], ids[0], column, for_head)
+        add_to(grads[0], ids[2], column, for_tail)
+        add_to(grads[1], ids[1], column, slope)
+        add_to(grads[2], ids[3], column, slope)
+        add_to(grads[3], ids[4], column, slope)
 
 
 @kernel

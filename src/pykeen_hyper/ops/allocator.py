@@ -1,12 +1,24 @@
-"""Keeping freed memory in the process while a loop runs."""
+"""Avoiding page faults, which cost more than the work on a large temporary tensor."""
 
 import ctypes
 import platform
 from collections.abc import Iterator
 from contextlib import contextmanager
 
+import numpy as np
+import torch
+from torch import Tensor
+
 _TRIM_THRESHOLD, _MMAP_THRESHOLD = -1, -3  # from glibc's malloc.h
 _MEGABYTE = 2**20
+_LARGEST_REUSED = 32 * _MEGABYTE  # glibc's limit
+
+
+def empty(rows: int, columns: int, dtype: torch.dtype = torch.float32) -> Tensor:
+    """A matrix on the CPU. NumPy asks Linux for huge pages where torch does not."""
+    if rows * columns * dtype.itemsize < _LARGEST_REUSED:
+        return torch.empty(rows, columns, dtype=dtype)
+    return torch.from_numpy(np.empty((rows, columns * dtype.itemsize), np.uint8)).view(dtype)
 
 
 @contextmanager
@@ -16,7 +28,7 @@ def reusing_memory() -> Iterator[None]:
         yield
         return
     libc = ctypes.CDLL(None)
-    libc.mallopt(_MMAP_THRESHOLD, 32 * _MEGABYTE)
+    libc.mallopt(_MMAP_THRESHOLD, _LARGEST_REUSED)
     libc.mallopt(_TRIM_THRESHOLD, 1024 * _MEGABYTE)
     try:
         yield

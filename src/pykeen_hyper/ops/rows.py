@@ -7,14 +7,15 @@ from torch import Tensor
 from torch.nn import functional
 
 from .. import kernels
+from .allocator import empty
 from .dispatch import draw_seed, has_kernel, launch
 
 
 def sum_rows(values: Tensor, ids: Tensor, rows: int) -> Tensor:
     """A float32 table whose row i is the sum of the values that have the id i."""
-    table = values.new_empty(rows, values.shape[1], dtype=torch.float32)
     if not has_kernel(values):
-        return table.zero_().index_add_(0, ids, values.float())
+        return values.new_zeros(rows, values.shape[1], dtype=torch.float32).index_add_(0, ids, values.float())
+    table = empty(rows, values.shape[1])
     launch(kernels.rows.scatter, rows, values, ids, table, size=values.numel() + table.numel())
     return table
 
@@ -65,7 +66,7 @@ class _NormalisedRows(torch.autograd.Function):
         context: Any, table: Tensor, ids: Tensor | None, affine: Tensor, rate: float, dtype: torch.dtype, sparse: bool
     ) -> Tensor:
         context.whole, ids = ids is None, torch.arange(len(table)) if ids is None else ids
-        out, moments = torch.empty(len(ids), table.shape[1], dtype=dtype), torch.empty(len(ids), 2)
+        out, moments = empty(len(ids), table.shape[1], dtype), torch.empty(len(ids), 2)
         context.inputs = (table, ids, affine, float(rate), draw_seed() if rate else 0)
         context.moments, context.sparse = moments, sparse
         launch(kernels.norm.forward, len(ids), *context.inputs, out, moments, size=out.numel())
@@ -75,7 +76,7 @@ class _NormalisedRows(torch.autograd.Function):
     def backward(context: Any, grad: Tensor) -> tuple[Tensor | None, ...]:
         table, ids = context.inputs[:2]
         blocks = -(-len(ids) // kernels.norm.BLOCK)
-        rows, affine = torch.empty(grad.shape, dtype=table.dtype), torch.zeros(2 * blocks, grad.shape[1])
+        rows, affine = empty(len(ids), table.shape[1], table.dtype), torch.zeros(2 * blocks, grad.shape[1])
         launch(kernels.norm.backward, blocks, *context.inputs, context.moments, grad, rows, affine, size=grad.numel())
         if context.sparse:
             rows = _sparse(ids, rows, table.shape)
