@@ -13,22 +13,41 @@ import pykeen_hyper
 from pykeen_hyper.data.synthetic import power_law
 
 
+def shorten_epochs(rates):
+    """End an epoch after 300 steps, as all steps cost the same, and note their queries per second."""
+    run_epoch = pykeen_hyper.HyperTrainingLoop._run_epoch
+
+    def short(loop, objective, batch_size, steps, *arguments):
+        start = time.perf_counter()
+        loss = run_epoch(loop, objective, batch_size, 300, *arguments)
+        rates.append(300 * batch_size / (time.perf_counter() - start))
+        return loss
+
+    pykeen_hyper.HyperTrainingLoop._run_epoch = short
+
+
 def measure(model, entities, device):
-    """One epoch of the default recipe with its validation, the test, saving, loading and a first prediction."""
+    """The start of the default recipe, its validation, the test, saving, loading and a first prediction."""
+    shorten_epochs(rates := [])
     statements = power_law(entities, 10 * entities, qualified=0.15 * (model == "HyTransformer"))
     labels = ({f"{kind}{i}": i for i in range(count)} for kind, count in (("e", entities), ("r", 500)))
     factory = pykeen_hyper.StatementFactory(statements, *labels)
     with tempfile.TemporaryDirectory() as folder:
         start = time.perf_counter()
         metrics = pykeen_hyper.train(
-            folder, training=factory, model=model, epochs=1, device=device, use_tqdm=False
+            folder,
+            training=factory,
+            model=model,
+            epochs=1,
+            device=device,
+            use_tqdm=False,
         ).metrics
         whole = time.perf_counter() - start
         del factory, statements
         answer = seconds(lambda: pykeen_hyper.load(folder, device=device).predict("e1", "r1", None))
     peak = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss * (1 if sys.platform == "darwin" else 1024)
-    times = (metrics["history"]["seconds"][0], metrics["evaluate_seconds"], whole, answer)
-    return model, f"{entities:,}", *(f"{value:,.0f}" for value in times), f"{peak / 1e9:.1f}"
+    times = (rates[0], metrics["evaluate_seconds"], whole, answer)
+    return model, f"{entities:,}", *(f"{value:,.{int(value < 10)}f}" for value in times), f"{peak / 1e9:.1f}"
 
 
 def sizes(model):
@@ -41,5 +60,13 @@ def sizes(model):
 
 
 if __name__ == "__main__":
-    header = ("model", "entities", "epoch, s", "test, s", "all of `train`, s", "load and predict, s", "peak GB")
+    header = (
+        "model",
+        "entities",
+        "training queries/s",
+        "test, s",
+        "all of `train`, s",
+        "load and predict, s",
+        "peak GB",
+    )
     run_groups(__doc__, header, {name: sizes(name) for name in ("DistMultHRS", "HyTransformer")})

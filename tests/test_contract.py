@@ -127,6 +127,15 @@ def test_it_learns_repeatably_and_survives_saving(name, parts, tmp_path):
 
 
 @every_model
+def test_scoring_in_tiles_changes_nothing(name, parts, monkeypatch):
+    model, queries = build(name, parts[0]), Queries.every(parts[2].statements)
+    expected = Ranker(model).scores(queries)
+    monkeypatch.setattr("pykeen_hyper.evaluation.ranking._TILE", 7)
+    assert model.num_entities > 16 * 7
+    torch.testing.assert_close(Ranker(model).scores(queries), expected, rtol=1e-4, atol=1e-4)
+
+
+@every_model
 def test_new_tensors_go_to_the_models_device(name, parts):
     """Without a GPU: a tensor that is made on the default device, and not the model's, fails here."""
     model, facts = build(name, parts[0], loss="crossentropy").train(), parts[2].statements

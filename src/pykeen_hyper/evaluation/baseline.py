@@ -7,7 +7,7 @@ from torch import Tensor, nn
 
 from ..data.queries import HEAD, Queries
 from ..data.statements import Statements, expand
-from ..scoring.scorer import Candidates, Lookup, Probe
+from ..scoring.scorer import Lookup, Probe
 from ..scoring.stock import TripleScorer
 
 
@@ -23,13 +23,9 @@ class _FrequencyScorer(TripleScorer):
         places, rows = _places(queries).unique(return_inverse=True)
         starts = torch.searchsorted(model.pairs, places << 32)
         owners, found = expand(starts, torch.searchsorted(model.pairs, (places + 1) << 32) - starts)
-
-        def probe(candidates: Candidates) -> Tensor:
-            scores = model.overall.repeat(len(places), 1)
-            scores[owners, model.pairs[found] & 0xFFFFFFFF] += model.counts[found]
-            return scores[:, candidates.ids].index_select(0, rows)
-
-        return probe
+        scores = model.overall.repeat(len(places), 1)
+        scores[owners, model.pairs[found] & 0xFFFFFFFF] += model.counts[found]
+        return lambda candidates: scores.index_select(1, candidates.ids).index_select(0, rows)
 
 
 class FrequencyBaseline(nn.Module):

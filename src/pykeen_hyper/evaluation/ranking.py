@@ -12,16 +12,18 @@ from ..data.keys import group, query_keys
 from ..data.queries import Queries
 from ..data.statements import offsets_of
 from ..ops import processes
-from ..ops.allocator import reusing_memory
+from ..ops.allocator import empty, reusing_memory
 from ..ops.products import ROW_STEP
 from ..ops.progress import progress_bar
 from ..ops.ranks import compare
-from ..scoring.scorer import Lookup
-from ..scoring.stock import scorer_for
+from ..scoring.scorer import Candidates, Lookup
+from ..scoring.stock import TripleScorer, scorer_for
 
 #: Scores held at once: on a CPU as many as its cache has room for
 _BUDGET = {"cpu": 5_000_000}
 _ACCELERATOR_BUDGET = 100_000_000
+#: Candidates that are scored at once when there are many more, so that the work on them stays in the cache
+_TILE = 4096
 _NOT_FINITE = "The model gave a NaN or infinite score, so its ranks would mean nothing."
 
 
@@ -41,13 +43,23 @@ class Ranker:
         table = self.scorer.entities(everyone)
         self.lookup = Lookup(table, everyone)
         self.ids = everyone if candidates is None else candidates.to(device)
-        self.candidates = self.scorer.candidates(self.ids, table if candidates is None else table[self.ids])
+        self.candidates = Candidates(self.ids, table if candidates is None else table[self.ids])
+        # Not all of PyKEEN's own scoring methods take a choice of candidates.
+        tiled = device.type == "cpu" and len(self.ids) > 16 * _TILE and type(self.scorer) is not TripleScorer
+        parts = (part.split(_TILE if tiled else len(self.ids)) for part in (self.ids, self.candidates.vectors))
+        self.tiles = [self.scorer.candidates(*tile) for tile in zip(*parts, strict=True)]
         fitting = _BUDGET.get(device.type, _ACCELERATOR_BUDGET) // (len(self.ids) * self.scorer.width)
         self.batch_size = batch_size or min(max(round(fitting / ROW_STEP), 1), 32) * ROW_STEP
 
     @torch.no_grad()
     def scores(self, queries: Queries) -> Tensor:
-        scores = self.scorer.encode(queries, self.lookup)(self.candidates)
+        probe = self.scorer.encode(queries, self.lookup)
+        if len(self.tiles) == 1:
+            scores = probe(self.tiles[0])
+        else:
+            scores = empty(len(queries), len(self.ids))
+            for columns, tile in zip(scores.split(_TILE, dim=1), self.tiles, strict=True):
+                columns.copy_(probe(tile))
         return scores.sigmoid() if self.model.predict_with_sigmoid else scores
 
     def distinct(self, queries: Queries, keys: Tensor) -> tuple[Tensor, Tensor]:

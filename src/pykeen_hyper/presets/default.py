@@ -23,7 +23,7 @@ def default_recipe(model: type, splits: Splits, epochs: int | None) -> dict[str,
     """A softmax over shared candidates, with AdamW on the rows in use and a rate that falls to zero."""
     training, transformer = splits.training, issubclass(model, HyTransformer)
     queries = 2 * training.num_triples + len(training.statements.qualifiers)
-    largest_batch = 2048 if queries > 4_000_000 else 1024 if transformer else 512
+    largest_batch = 1024 if transformer else 512  # a query's cost grows with its batch, whose entities are candidates
     batch_size = min(largest_batch, max(32, 2 ** round(math.log2(queries / 50))))
     epochs = epochs or min(60, max(3, round((23 if transformer else 9) * (500_000 / queries) ** 0.4)))
     shared = {
