@@ -15,7 +15,8 @@ pytestmark = pytest.mark.skipif(os.name != "posix", reason="sends POSIX signals"
 OPTIONS = ["train", "--dataset", "syntheticstatements", "--epochs", "16", "--device", "cpu"]
 OPTIONS += ["--set", "embedding_dim=32", "--set", "hidden_dim=32", "--set", "batch_size=256"]
 # With no dropout, two processes take the same steps as one, up to rounding.
-OPTIONS += ["--set", "entity_dropout=0", "--set", "precision=float32"]
+OPTIONS += ["--set", "entity_dropout=0", "--set", "input_dropout=0", "--set", "rare_dropout=null"]
+OPTIONS += ["--set", "precision=float32"]
 ALONE = [sys.executable, "-m", "pykeen_hyper"]
 TOGETHER = [sys.executable, "-m", "torch.distributed.run", "--nproc-per-node", "2", "--rdzv-backend", "c10d"]
 TOGETHER += ["--rdzv-endpoint", "127.0.0.1:0", "--local-addr", "127.0.0.1", "-m", "pykeen_hyper"]

@@ -36,6 +36,7 @@ def test_the_page_stands_alone_and_labels_stay_text(hrs, tmp_path, cli):
         )
         assert all(label in page.inner_text("#relations") for label in HOSTILE.values())
         assert page.locator("#samples li").count() == 40
+        assert page.locator("#samples li.hit").count() > 0
         assert page.locator("svg").count() == 1 + hrs
         assert not hrs or HOSTILE["educated at"] in page.locator("#map text").all_text_contents()
         assert page.evaluate("document.documentElement.scrollWidth") <= 800

@@ -120,6 +120,7 @@ def test_missing_facts_are_the_best_unknown_ones(run):
     assert [best[fact] for fact in zip(found["head"], found.relation, found["tail"], strict=True)] == pytest.approx(
         found.score.tolist(), abs=1e-3
     )
+    assert [len(run.missing("born in", top=top)) for top in (2, 5, 40, 200)] == [2, 5, 40, 200]
     assert run.missing(top=7).score[0] >= found.score[0] - 1e-3
 
 

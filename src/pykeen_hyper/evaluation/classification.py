@@ -74,7 +74,7 @@ def best_threshold(scores: np.ndarray, truth: np.ndarray) -> float:
 
 @dataclass
 class Classifier:
-    """Weights and a threshold for each relation, and a logistic curve around it, both fitted on validation statements."""
+    """Weights and a threshold for each relation, and a logistic curve around it, fitted on validation statements."""
 
     ranker: Ranker
     #: The mean and the spread of each value of `plausibility`, and the weights of their `_design`

@@ -39,12 +39,13 @@ def missing_facts(ranker: Ranker, triples: Tensor, top: int) -> tuple[Tensor, Te
             bar = best_scores[-1] if len(best_scores) == top else -torch.inf
             hopeful = (scores.amax(1) + shifts > bar).nonzero()[:, 0]
             values, entities = top_scores(scores[hopeful], top)
-            values, places = (values + shifts[hopeful, None]).flatten().topk(min(top, values.numel()))
+            # A triple can be found from both sides, so twice as many are taken and then merged.
+            values, places = (values + shifts[hopeful, None]).flatten().topk(min(2 * top, values.numel()))
             rows = hopeful[places // entities.shape[1]]
             found = batch.triples[rows].scatter_(1, sides[rows, None], entities.flatten()[places, None])
             best_scores, order = torch.cat([best_scores, values]).sort(descending=True, stable=True)
             best = torch.cat([best, found])[order]
-            kept = group(triple_keys(best))[0][:top]  # a triple can be found from both sides
+            kept = group(triple_keys(best))[0][:top]
             best, best_scores = best[kept], best_scores[kept]
     return best[best_scores.isfinite()], best_scores[best_scores.isfinite()]
 

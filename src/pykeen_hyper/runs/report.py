@@ -4,6 +4,7 @@ import json
 from typing import TYPE_CHECKING, Any
 
 import jinja2
+import pandas as pd
 import torch
 
 from ..hrs.models import HRSModel
@@ -38,10 +39,14 @@ def _samples(run: "Run") -> list[dict[str, Any]]:
         {
             "query": (head, relation, pairs),
             "answer": tail,
-            "predictions": run.predict(head, relation, None, pairs, top=5).to_dict("records"),
+            "predictions": _best_but_known(run.predict(head, relation, None, pairs, top=None), tail),
         }
         for head, relation, tail, pairs in drawn.labelled()
     ]
+
+
+def _best_but_known(table: pd.DataFrame, answer: str) -> list[str]:
+    return table["entity"][~table["known"] | (table["entity"] == answer)].head(5).tolist()
 
 
 def _hierarchy(run: "Run") -> dict[str, Any]:

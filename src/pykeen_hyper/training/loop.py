@@ -3,6 +3,7 @@
 import math
 import time
 from collections.abc import Callable, Mapping
+from copy import deepcopy
 from pathlib import Path
 from typing import Any
 
@@ -73,7 +74,7 @@ class HyperTrainingLoop(SLCWATrainingLoop):
             raise InputError('The hyper loop has no inductive mode and no loss weights. Pass training_loop="slcwa".')
         self.num_candidates, self.sparse_updates = num_candidates, sparse_updates
         self.precision, self.warmup, self.initialize = precision, warmup, initialize
-        self.identity = dict(identity or {})
+        self.identity, self._fresh_optimizer = dict(identity or {}), deepcopy(self.optimizer.state_dict())
         #: Seconds of training up to the end of each epoch, validation included, over all resumptions
         self.seconds_per_epochs: list[float] = []
         #: [epoch, the stopper's metric], for each time it was measured
@@ -182,7 +183,7 @@ class HyperTrainingLoop(SLCWATrainingLoop):
         if self.initialize is not None:
             self.initialize(self.model)
         processes.adopt_first(self.model.state_dict().values())
-        self.optimizer.state.clear()
+        self.optimizer.load_state_dict(deepcopy(self._fresh_optimizer))
         self._epoch, self.losses_per_epochs, self.seconds_per_epochs = 0, [], []
         seed = torch.tensor(draw_seed())
         processes.adopt_first([seed])
