@@ -45,8 +45,8 @@ def epoch_seconds(loop, model, epochs):
     return (watch.times[-1] - watch.times[0]) / (epochs - 1)
 
 
-def ranking_rate(evaluator, model, *, sample):
-    splits = dataset("fb15k237")
+def ranking_rate(evaluator, model, *, sample, name="fb15k237"):
+    splits = dataset(name)
     known, testing = [splits.training.mapped_triples, splits.validation.mapped_triples], splits.testing.mapped_triples
     triples = testing[:: len(testing) // SAMPLE] if sample else testing
     return (
@@ -117,12 +117,18 @@ def stock_ranking(device):
 
 
 def stock_call(device):
-    times, scores = [], []
-    for name in ("TransEHRS", "TransE"):
-        start = time.perf_counter()
-        scores.append(
-            pipeline(model=name, dataset="fb15k", random_seed=0, device=device, use_tqdm=False).get_metric("mrr")
-        )
-        times.append(time.perf_counter() - start)
-    yield 'PyKEEN\'s `pipeline(model="TransEHRS", dataset="fb15k")`, seconds', "the same with TransE", *times, False
-    yield "the same, test MRR", "the same with TransE", *scores, True
+    """TransE's ranking by PyKEEN would take ten minutes, so its time is scaled up from a sample of the test set."""
+    common = {"dataset": "fb15k", "random_seed": 0, "device": device, "use_tqdm": False}
+    start = time.perf_counter()
+    ours = pipeline(model="TransEHRS", **common)
+    middle = time.perf_counter()
+    theirs = pipeline(model="TransE", evaluator="hyper", **common)
+    training = time.perf_counter() - middle - theirs.evaluate_seconds
+    ranking = (
+        2
+        * dataset("fb15k").testing.num_triples
+        / ranking_rate(RankBasedEvaluator, theirs.model, sample=True, name="fb15k")
+    )
+    call = 'PyKEEN\'s `pipeline(model="TransEHRS", dataset="fb15k")`, seconds'
+    yield call, "the same with TransE", middle - start, training + ranking, False
+    yield "the same, test MRR", "the same with TransE", ours.get_metric("mrr"), theirs.get_metric("mrr"), True

@@ -13,7 +13,7 @@ import pykeen_hyper
 
 GOAL = 0.30
 #: PyKEEN is stopped after this many times our own time.
-PATIENCE = 20
+PATIENCE = 10
 
 
 def validation_mrr(model):
