@@ -6,7 +6,6 @@ from pathlib import Path
 
 import speed_transformer
 import speed_triples
-import time_to_quality
 from common import run_groups, seconds
 
 
@@ -35,7 +34,6 @@ GROUPS = {
     "transformer-ranking": speed_transformer.ranking,
     "paper-budget": speed_transformer.paper_budget,
     "stock-call": speed_triples.stock_call,
-    "time-to-quality": time_to_quality.rows,
     "start-up": start_up,
 }
 
