@@ -16,6 +16,5 @@ def distinct(ids: Tensor) -> tuple[Tensor, Tensor]:
         return ids.unique(return_inverse=True)
     ordered, order = ids.sort()
     numbers = functional.pad((ordered.diff() != 0).cumsum(0), (1, 0))
-    return ordered[-1:].repeat(len(ids)).scatter_(0, numbers, ordered), torch.empty_like(order).scatter_(
-        0, order, numbers
-    )
+    values = ordered[-1:].repeat(len(ids)).scatter_(0, numbers, ordered)
+    return values, torch.empty_like(order).scatter_(0, order, numbers)

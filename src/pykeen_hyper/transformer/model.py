@@ -103,8 +103,10 @@ class HyTransformer(Model):
         self.output = Linear(embedding_dim, embedding_dim)
         self.gate = Linear(embedding_dim, embedding_dim) if shortcut else None
         self.loops = Linear(embedding_dim, 1) if loop_bias else None
-        mentions = statements_of(triples_factory).entities.bincount(minlength=self.num_entities)
-        self.register_buffer("hiding", rare_dropout / (rare_dropout + mentions) if rare_dropout else None, False)
+        self.register_buffer("hiding", None, persistent=False)
+        if rare_dropout:
+            mentions = statements_of(triples_factory).entities.bincount(minlength=self.num_entities)
+            self.hiding = rare_dropout / (rare_dropout + mentions)
         self.links = None
         if link_limit:
             sizes = (self.num_entities, self.num_real_relations)
