@@ -21,7 +21,8 @@ MODELS = {
     "HyTransformer": ("HyTransformer", SMALL_TRANSFORMER),
     "HyTransformer-links": (
         "HyTransformer",
-        SMALL_TRANSFORMER | {"link_limit": 32, "shortcut": True, "rare_dropout": 1, "loop_bias": True},
+        SMALL_TRANSFORMER
+        | {"link_limit": 32, "neighbourhood_dim": 8, "shortcut": True, "rare_dropout": 1, "loop_bias": True},
     ),
 }
 

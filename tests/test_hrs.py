@@ -103,7 +103,7 @@ def test_the_mirrored_sub_relation_takes_the_pairs_that_point_backwards():
     entities, facts = torch.tensor([[0.0, 0], [4, 1], [4, -1]]), torch.tensor([[0, 0, 1], [0, 0, 2]])
     found = Hierarchy.fit(facts, entities, torch.ones(1, 2), clusters=1, splits=2, threshold=0, mirror=True)
     assert found.centroids[1:].tolist() == [[4, 0], [-4, 0]]
-    assert found.annotate(torch.cat([facts, facts.flip(1)]))[:, 4].tolist() == [1, 1, 2, 2]
+    assert found.annotate(torch.cat([facts, facts.flip(1)]))[:, 3].tolist() == [1, 1, 2, 2]
 
 
 def test_the_loop_bias_moves_only_loops():
@@ -116,7 +116,8 @@ def test_the_loop_bias_moves_only_loops():
 def test_a_reciprocal_pair_has_the_mirrored_sub_relation(triples):
     hierarchy, facts = build("DistMult-full", with_inverse(triples[0])).hierarchy, triples[0].mapped_triples
     forward = facts * torch.tensor([1, 2, 1])
-    there, back = (hierarchy.annotate(part)[:, 4] for part in (forward, forward.flip(1) + torch.tensor([0, 1, 0])))
+    subs, backward = hierarchy.members()[1], forward.flip(1) + torch.tensor([0, 1, 0])
+    there, back = (subs[hierarchy.annotate(part)[:, 3]] for part in (forward, backward))
     assert there.any() and hierarchy.centroids[there].equal(-hierarchy.centroids[back])
 
 

@@ -10,12 +10,14 @@ from pykeen_hyper.ops import dispatch
 from pykeen_hyper.ops.adam import adam_step
 from pykeen_hyper.ops.attention import attention
 from pykeen_hyper.ops.dispatch import torch_only
+from pykeen_hyper.ops.distinct import distinct
 from pykeen_hyper.ops.dropout import dropout
 from pykeen_hyper.ops.losses import binary_loss, softmax_loss
 from pykeen_hyper.ops.manhattan import Manhattan
+from pykeen_hyper.ops.pairs import pair_dots, pair_sums
 from pykeen_hyper.ops.products import linear
 from pykeen_hyper.ops.ranks import compare
-from pykeen_hyper.ops.rows import add_rows, gather, normalised_rows, pair_dots
+from pykeen_hyper.ops.rows import add_rows, gather, normalised_rows
 from pykeen_hyper.ops.selection import Choice, select
 
 both_formats = pytest.mark.parametrize("dtype", [torch.float32, torch.bfloat16])
@@ -88,6 +90,20 @@ def test_pair_dots(dtype):
     assert_agree(
         lambda a, b: pair_dots(a, a_rows, b, b_rows), torch.randn(8, 37).to(dtype), torch.randn(9, 37).to(dtype)
     )
+
+
+@both_formats
+def test_pair_sums(dtype):
+    rows, owners = torch.randint(7, (40,)), torch.randint(9, (40,))
+    inputs = (torch.randn(8, 37).to(dtype), torch.randn(40))
+    assert_agree(lambda table, weights: pair_sums(table, rows, weights, owners, 11), *inputs)
+
+
+@pytest.mark.parametrize("count", [0, 1, 5000])
+def test_distinct_ids_come_as_they_first_appear(count):
+    ids = torch.randint(-40, 40, (count,)) << 32 | torch.randint(40, (count,))
+    values, positions = distinct(ids)
+    assert values.tolist() == list(dict.fromkeys(ids.tolist())) and values[positions].equal(ids)
 
 
 @both_formats

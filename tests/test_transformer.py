@@ -117,7 +117,7 @@ def test_links_never_come_from_the_main_triple_being_learned(either_path):
     def linked(slot):
         queries = Queries.of(factory.statements, torch.full((4,), slot))[:3]
         owners, entities, amounts = scorer_for(model).prepare(queries, torch.arange(6))[0].bonuses
-        return ["".join("abcdef"[i] for i in entities[(owners == query) & (amounts > 0)]) for query in range(3)]
+        return ["".join("abcdef"[i] for i in sorted(entities[(owners == query) & (amounts > 0)])) for query in range(3)]
 
     assert linked(TAIL) == ["bc", "bc", "acdef"]
     model.train()

@@ -5,6 +5,7 @@ from typing import Self
 
 import torch
 from torch import Tensor, nn
+from torch.nn import functional
 
 from .. import kernels
 from ..ops.dispatch import draw_seed, launch
@@ -103,10 +104,15 @@ class Hierarchy(nn.Module):
     def option_centroids(self, relations: Tensor | None) -> Tensor:
         return self.centroids[self.options if relations is None else self.options[relations]]
 
+    def members(self) -> tuple[Tensor, Tensor]:
+        """The relation and the sub-relation of each whole vector: first the sub-relations', then the relations'."""
+        each, subs = torch.arange(len(self.options)), torch.arange(len(self.centroids))
+        owners = torch.zeros_like(subs).index_put_((self.options,), each[:, None] * (self.options > 0))
+        return torch.cat([owners, each]), torch.cat([subs, torch.zeros_like(each)])
+
     def annotate(self, triples: Tensor) -> Tensor:
-        """Triples on the CPU, each followed by its cluster and its sub-relation."""
-        out = triples.new_empty(*triples.shape[:-1], 5)
-        out[..., :3], out[..., 3] = triples, self.clusters.take(triples[..., 1])
-        rows, size = out.view(-1, 5), triples.numel() * self.entities.shape[1]
+        """Triples on the CPU, each followed by its place among the `members`."""
+        out = functional.pad(triples, (0, 1))
+        rows, size = out.view(-1, 4), triples.numel() * self.entities.shape[1]
         launch(kernels.margin.assign, len(rows), rows, self.entities, self.centroids, self.options, size=size)
         return out

@@ -6,7 +6,7 @@ from torch.nn import functional
 
 from ..ops.adam import adam_step
 from ..ops.progress import progress_bar
-from .margin import MarginKernel, Tables
+from .margin import MarginKernel, Part
 from .negatives import BernoulliSampler
 
 _BATCH_SIZE = 4096
@@ -26,15 +26,15 @@ def fit_teacher(
     epochs = max(3, min(50, _BUDGET // len(triples))) if epochs is None else epochs
     batch_size = min(_BATCH_SIZE, max(64, len(triples) // 16))
     vectors = [uniform_vectors(rows, dim).requires_grad_() for rows in (entities, relations)]
-    tables = Tables(*vectors, *(torch.zeros(rows, dim) for rows in (1, 1, 0)))
-    kernel = MarginKernel(tables, norm=1, margin=0.2 * dim**0.5, sparse=entities > 8 * batch_size)
+    parts = [Part(vectors[1], torch.arange(relations))]
+    kernel = MarginKernel(vectors[0], parts, norm=1, margin=0.2 * dim**0.5, sparse=entities > 8 * batch_size)
     sampler = BernoulliSampler(mapped_triples=triples, num_entities=entities, num_relations=relations)
     optimizer = torch.optim.Adam(vectors)
     for epoch in progress_bar(iterable=range(epochs), desc="Teacher", unit="epoch", leave=False, delay=2):
         optimizer.param_groups[0]["lr"] = 0.01 * (1 - epoch / epochs)
         for rows in torch.randperm(len(triples)).split(64 * batch_size):
             pairs = torch.cat([triples[rows, None], sampler.corrupt_batch(triples[rows])], dim=1)
-            for batch in functional.pad(pairs, (0, 2)).split(batch_size):
+            for batch in torch.cat([pairs, pairs[..., 1:2]], dim=2).split(batch_size):
                 kernel.backward(batch)
-                adam_step(optimizer, unit_length={id(tables.entities)})
-    return tables.entities.detach(), tables.relations.detach()
+                adam_step(optimizer, unit_length={id(vectors[0])})
+    return vectors[0].detach(), vectors[1].detach()

@@ -10,9 +10,21 @@ from types import ModuleType
 from typing import TYPE_CHECKING
 
 if TYPE_CHECKING:
-    from . import adam, attention, dropout, losses, manhattan, margin, norm, ranks, rows, selection
+    from . import adam, attention, distinct, dropout, losses, manhattan, margin, norm, ranks, rows, selection
 
-__all__ = ["adam", "attention", "dropout", "losses", "manhattan", "margin", "norm", "ranks", "rows", "selection"]
+__all__ = [
+    "adam",
+    "attention",
+    "distinct",
+    "dropout",
+    "losses",
+    "manhattan",
+    "margin",
+    "norm",
+    "ranks",
+    "rows",
+    "selection",
+]
 
 
 def __getattr__(name: str) -> ModuleType:

@@ -1,51 +1,52 @@
 """The margin loss over single triples, for TransE, TransH and DistMult with or without a hierarchy.
 
-A triple here has five columns: head, relation, tail, cluster and sub-relation. Its relation vector is the sum of one
-row from each of three tables. ``tables`` is (entities, relations, clusters, sub-relations, normals).
+A triple here has four columns: head, relation, tail, and the row of its whole relation vector. ``tables`` is
+(entities, whole relation vectors, normals). ``norm`` is 1 or 2 for a translation, and 0 for DistMult. There is a
+projection if there are normals.
 """
 
 import numpy as np
 
-from .simd import LANES, Array, Vector, absolute, add_to, dot, inline, kernel, load, splat, total, where_greater
+from .simd import LANES, Array, Vector, absolute, add_to, dot, inline, kernel, load, splat, store, total, where_greater
 
-Tables = tuple[Array, Array, Array, Array, Array]
-Ids = tuple[int, int, int, int, int]
+Tables = tuple[Array, Array, Array]
+Ids = tuple[int, int, int, int]
+#: Deals relations out to the threads evenly, though like ones have neighbouring ids
+_SCATTER = 0x9E3779B1
 
 
 @kernel
 def assign(start: int, stop: int, triples: Array, teacher: Array, centroids: Array, options: Array) -> None:
-    """Fill in each triple's sub-relation: of its relation's ``options``, the one nearest to the teacher's t - h."""
+    """Fill in each triple's row: the option nearest to the teacher's t - h, or its relation's place after all those."""
     for i in range(start, stop):
         head, relation, tail = triples[i, 0], triples[i, 1], triples[i, 2]
-        triples[i, 4], least = options[relation, 0], np.float32(np.inf)
-        if options[relation, 0] == 0:
-            continue
-        for option in range(options.shape[1]):
-            squares = splat(0.0)
+        best, least = len(centroids) + relation, np.float32(np.inf)
+        for option in range(options.shape[1] * (options[relation, 0] > 0)):
+            squares, row = splat(0.0), options[relation, option]
             for column in range(0, teacher.shape[1], LANES):
-                gap = load(teacher, tail, column) - load(teacher, head, column)
-                gap -= load(centroids, options[relation, option], column)
+                gap = load(teacher, tail, column) - load(teacher, head, column) - load(centroids, row, column)
                 squares += gap * gap
-            if total(squares) < least:
-                triples[i, 4], least = options[relation, option], total(squares)
+            distance = total(squares)
+            best, least = row if distance < least else best, min(distance, least)
+        triples[i, 3] = best
 
 
 @inline
 def _ids(triples: Array, i: int) -> Ids:
     """Read once: the compiler would read them again after every store."""
-    return triples[i, 0], triples[i, 1], triples[i, 2], triples[i, 3], triples[i, 4]
+    return triples[i, 0], triples[i, 1], triples[i, 2], triples[i, 3]
 
 
 @inline
 def _vectors(tables: Tables, ids: Ids, column: int) -> tuple[Vector, Vector, Vector]:
-    relation = load(tables[1], ids[1], column) + load(tables[2], ids[3], column) + load(tables[3], ids[4], column)
-    return load(tables[0], ids[0], column), relation, load(tables[0], ids[2], column)
+    return load(tables[0], ids[0], column), load(tables[1], ids[3], column), load(tables[0], ids[2], column)
 
 
 @inline
-def _height(tables: Tables, ids: Ids) -> float:
-    """TransH's w . (h - t)."""
-    return dot(tables[4], ids[1], tables[0], ids[0]) - dot(tables[4], ids[1], tables[0], ids[2])
+def _gap(tables: Tables, ids: Ids, column: int, height: float) -> Vector:
+    head, relation, tail = _vectors(tables, ids, column)
+    gap = head + relation - tail
+    return gap - load(tables[2], ids[1], column) * height if len(tables[2]) else gap
 
 
 @inline
@@ -55,82 +56,117 @@ def _slope(gap: Vector, norm: int, weight: float) -> Vector:
     return gap * (-2 * weight)
 
 
-@kernel
-def score(start: int, stop: int, tables: Tables, triples: Array, norm: int, root: bool, out: Array) -> None:
-    """``norm`` is 1 or 2 for a translation, and 0 for DistMult. There is a projection if there are normals."""
-    project = len(tables[4]) > 0
-    for i in range(start, stop):
-        ids = _ids(triples, i)
-        height = _height(tables, ids) if project else np.float32(0)
-        sums = splat(0.0)
+@inline
+def _score(tables: Tables, ids: Ids, norm: int) -> tuple[float, float, float]:
+    """The score before any root, and for TransH w . (h - t) and w . slope."""
+    height, sums, leans = np.float32(0), splat(0.0), splat(0.0)
+    if len(tables[2]):
         for column in range(0, tables[0].shape[1], LANES):
+            sums += load(tables[2], ids[1], column) * (
+                load(tables[0], ids[0], column) - load(tables[0], ids[2], column)
+            )
+        height, sums = total(sums), splat(0.0)
+    for column in range(0, tables[0].shape[1], LANES):
+        if norm == 0:
             head, relation, tail = _vectors(tables, ids, column)
-            if norm == 0:
-                sums += head * relation * tail
+            sums += head * relation * tail
+            continue
+        gap = _gap(tables, ids, column, height)
+        sums -= absolute(gap) if norm == 1 else gap * gap
+        if len(tables[2]):
+            leans += _slope(gap, norm, 1.0) * load(tables[2], ids[1], column)
+    return total(sums), height, total(leans)
+
+
+@kernel
+def forward(
+    start: int,
+    stop: int,
+    tables: Tables,
+    triples: Array,
+    norm: int,
+    root: bool,
+    margin: float,
+    losses: Array,
+    notes: Array,
+) -> None:
+    """Each of ``losses`` is that of a triple and the negatives after it.
+
+    ``notes`` receives, for each triple, the slope of that loss in its score, and the two products of `_score`.
+    """
+    group = len(triples) // len(losses)
+    for row in range(start, stop):
+        first, loss, violations = row * group, np.float32(0), 0
+        positive = np.float32(0)
+        for i in range(first, first + group):
+            score, notes[i, 1], notes[i, 2] = _score(tables, _ids(triples, i), norm)
+            notes[i, 0] = 1
+            if root:
+                score = -np.sqrt(-score)
+                notes[i, 0] = -0.5 / score if score < 0 else 0
+            if i == first:
+                positive = score
                 continue
-            gap = head + relation - tail
-            if project:
-                gap -= load(tables[4], ids[1], column) * height
-            sums -= absolute(gap) if norm == 1 else gap * gap
-        out[i] = -np.sqrt(-total(sums)) if root else total(sums)
+            excess = np.float32(margin) + score - positive
+            violated = not excess <= 0  # a NaN must reach the loss
+            notes[i, 0] *= violated
+            loss += excess if violated else np.float32(0)
+            violations += violated
+        notes[first, 0] *= -violations
+        losses[row] = loss
 
 
 @kernel
 def backward(
-    tables: Tables, triples: Array, norm: int, root: bool, scores: Array, margin: float, scale: float, grads: Tables
-) -> float:
-    """Return the loss, and add its gradients to ``grads``. A row of ``scores`` is a triple and its negatives."""
-    loss, group = 0.0, scores.shape[1]
-    for row in range(len(scores)):
-        violations = 0
-        for negative in range(1, group):
-            excess = margin + scores[row, negative] - scores[row, 0]
-            if not excess <= 0:  # a NaN must reach the loss
-                loss += excess
-                violations += 1
-                _add_gradient(
-                    tables, _ids(triples, row * group + negative), norm, root, scores[row, negative], scale, grads
-                )
-        if violations:
-            _add_gradient(tables, _ids(triples, row * group), norm, root, scores[row, 0], -violations * scale, grads)
-    return loss * scale
-
-
-@inline
-def _add_gradient(tables: Tables, ids: Ids, norm: int, root: bool, value: float, weight: float, grads: Tables) -> None:
-    project, dim = len(tables[4]) > 0, tables[0].shape[1]
-    if root:
-        weight = weight / (-2 * value) if value < 0 else 0.0
-    height, along = _height(tables, ids) if project else np.float32(0), splat(0.0)
-    for column in range(0, dim * project, LANES):
-        head, relation, tail = _vectors(tables, ids, column)
-        normal = load(tables[4], ids[1], column)
-        along += _slope(head + relation - tail - normal * height, norm, weight) * normal
-    lean = total(along)
-    for column in range(0, dim, LANES):
-        head, relation, tail = _vectors(tables, ids, column)
-        if norm == 0:
-            slope, for_head, for_tail = head * tail * weight, relation * tail * weight, head * relation * weight
-        else:
-            normal = load(tables[4], ids[1], column) if project else splat(0.0)
-            slope = _slope(head + relation - tail - normal * height, norm, weight)
-            for_head = slope - normal * lean
-            for_tail = 0.0 - for_head
-        if project:
-            add_to(grads[4], ids[1], column, 0.0 - slope * height - (head - tail) * lean)
-        add_to(grads[0], ids[0], column, for_head)
-        add_to(grads[0], ids[2], column, for_tail)
-        add_to(grads[1], ids[1], column, slope)
-        add_to(grads[2], ids[3], column, slope)
-        add_to(grads[3], ids[4], column, slope)
+    start: int, stop: int, tables: Tables, triples: Array, norm: int, notes: Array, scale: float, grads: Tables
+) -> None:
+    """Add ``scale`` times the gradients for the entities ``start:stop``, and for the same share of the relations."""
+    entities, dim = tables[0].shape
+    chosen = np.empty(len(triples) + 1, np.int64)
+    for role in (0, 2, 1):
+        count = 0
+        for i in range(len(triples)):  # listed first, since a branch on each triple could not be predicted
+            owner = triples[i, role] if role != 1 else np.int64(np.uint32(triples[i, 1] * _SCATTER)) * entities >> 32
+            chosen[count] = i
+            count += (notes[i, 0] != 0) & (start <= owner) & (owner < stop)
+        for i in chosen[:count]:
+            ids, weight, height = _ids(triples, i), notes[i, 0] * np.float32(scale), notes[i, 1]
+            lean = notes[i, 2] * weight
+            for column in range(0, dim, LANES):
+                head, relation, tail = _vectors(tables, ids, column)
+                if norm == 0:
+                    slope = (relation * tail if role == 0 else head * (tail if role == 1 else relation)) * weight
+                else:
+                    slope = _slope(_gap(tables, ids, column, height), norm, weight)
+                    if len(tables[2]) and role == 1:
+                        add_to(grads[2], ids[1], column, 0.0 - slope * height - (head - tail) * lean)
+                    elif len(tables[2]):
+                        slope -= load(tables[2], ids[1], column) * lean
+                    slope *= np.float32(1 - 2 * (role == 2))
+                if role == 1:
+                    add_to(grads[1], ids[3], column, slope)
+                else:
+                    add_to(grads[0], ids[role], column, slope)
 
 
 @kernel
-def penalise(table: Array, weight: float, grad: Array) -> float:
-    """Add the gradient of ``weight`` times the table's squared length to ``grad``, and return that penalty."""
-    squares = 0.0
-    for row in range(len(table)):
-        squares += dot(table, row, table, row)
+def compose(table: Array, rows: Array, weight: float, whole: Array) -> float:
+    """Add ``table[rows[i]]`` to ``whole[i]``, and return ``weight`` times the table's squared length."""
+    for i in range(len(rows)):
         for column in range(0, table.shape[1], LANES):
-            add_to(grad, row, column, load(table, row, column) * (2 * weight))
+            add_to(whole, i, column, load(table, rows[i], column))
+    squares = 0.0
+    for row in range(len(table) * (weight != 0)):
+        squares += dot(table, row, table, row)
     return weight * squares
+
+
+@kernel
+def decompose(table: Array, rows: Array, weight: float, upstream: Array, grad: Array) -> None:
+    """Set the gradient of `compose` for its table."""
+    for row in range(len(table)):
+        for column in range(0, table.shape[1], LANES):
+            store(grad, row, column, load(table, row, column) * (2 * weight))
+    for i in range(len(rows)):
+        for column in range(0, table.shape[1], LANES):
+            add_to(grad, rows[i], column, load(upstream, i, column))

@@ -99,27 +99,3 @@ def normalised_rows(
         rows = table if ids is None else functional.embedding(ids, table, sparse=sparse)
         return functional.dropout(norm(rows.to(norm.weight.dtype)), rate).to(dtype)
     return _NormalisedRows.apply(table, ids, torch.stack([norm.weight, norm.bias]), rate, dtype, sparse)
-
-
-class _PairDots(torch.autograd.Function):
-    @staticmethod
-    def forward(context: Any, a: Tensor, a_rows: Tensor, b: Tensor, b_rows: Tensor) -> Tensor:
-        context.save_for_backward(a, a_rows, b, b_rows)
-        out = torch.empty(len(a_rows))
-        launch(kernels.rows.pair_dots, len(out), a, a_rows, b, b_rows, out, size=len(out) * a.shape[1])
-        return out
-
-    @staticmethod
-    def backward(context: Any, upstream: Tensor) -> tuple[Tensor | None, ...]:
-        a, a_rows, b, b_rows = context.saved_tensors
-        grads, size = (torch.empty(a.shape), torch.empty(b.shape)), len(upstream) * a.shape[1]
-        launch(kernels.rows.pair_gradient, len(a), a_rows, b, b_rows, upstream, grads[0], size=size)
-        launch(kernels.rows.pair_gradient, len(b), b_rows, a, a_rows, upstream, grads[1], size=size)
-        return grads[0], None, grads[1], None
-
-
-def pair_dots(a: Tensor, a_rows: Tensor, b: Tensor, b_rows: Tensor) -> Tensor:
-    """``a[a_rows[i]] . b[b_rows[i]]`` for each i, in float32."""
-    if has_kernel(a):
-        return _PairDots.apply(a, a_rows, b, b_rows)
-    return (a[a_rows] * b[b_rows]).sum(1, dtype=torch.float32)

@@ -66,6 +66,7 @@ def _transformer(epochs: int) -> dict[str, Any]:
             "shortcut": True,
             "loop_bias": True,
             "link_limit": 256,
+            "neighbourhood_dim": 256,
         },
         "optimizer_kwargs": {"lr": 0.006, "weight_decay": 0.1},
         "training_kwargs": {"label_smoothing": round(0.2 + 0.3 * length, 2)},

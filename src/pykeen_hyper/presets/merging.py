@@ -46,7 +46,7 @@ def override(preset: Mapping[str, Any], given: Mapping[str, Any]) -> dict[str, A
     }
     for name in replaced:
         base.pop(f"{name}_kwargs", None)
-    loop, training = base.get("training_loop_kwargs", {}), base.get("training_kwargs", {})
+    model, loop, training = (base.get(f"{name}_kwargs", {}) for name in ("model", "training_loop", "training"))
     if "optimizer" in replaced or any("clipping" in key for key in given.get("training_kwargs", ())):
         loop.pop("sparse_updates", None)
     if "lr_scheduler" in replaced:
@@ -56,5 +56,9 @@ def override(preset: Mapping[str, Any], given: Mapping[str, Any]) -> dict[str, A
     if "loss" in replaced:
         training.pop("label_smoothing", None)
     if "training_loop" in replaced or any(key.startswith("negative_sampler") for key in given):
-        base.get("model_kwargs", {}).pop("link_limit", None)
+        model.pop("link_limit", None)
+    if (model | dict(given.get("model_kwargs", {}))).get("link_limit") is None:
+        model.pop("neighbourhood_dim", None)
+    if "initialization" in given.get("model_kwargs", ()):
+        loop.pop("diffusion", None)
     return merged(base, given)

@@ -6,7 +6,7 @@ from typing import NamedTuple
 import torch
 from torch import Tensor
 
-from ..ops.rows import pair_dots
+from ..ops.pairs import pair_dots
 from .scorer import Candidates, Lookup, Probe
 
 
@@ -58,11 +58,12 @@ class BonusProbe:
     def surplus(self) -> Tensor:
         """For each query, the logarithm of what its bonuses add to the sum of exp(score) over all entities."""
         queries, entities, amounts = self.bonuses
-        plain = pair_dots(self.vectors, queries, self.lookup.table, self.lookup.places[entities])
+        plain = pair_dots(self.vectors, queries, self.lookup.table, self.lookup.places.index_select(0, entities))
         if self.loops is not None:
-            plain = plain + self.loops.amounts.index_select(0, queries) * (entities == self.loops.subjects[queries])
+            subjects, loops = (part.index_select(0, queries) for part in self.loops)
+            plain = plain + loops * (entities == subjects)
         terms = plain + amounts + torch.log(-torch.expm1(-amounts.clamp_min(1e-20)))
         zeros = terms.new_zeros(len(self.vectors))
         highest = zeros.scatter_reduce(0, queries, terms.detach(), "amax", include_self=False)
-        sums = zeros.index_add(0, queries, (terms - highest[queries]).exp())
+        sums = zeros.index_add(0, queries, (terms - highest.index_select(0, queries)).exp())
         return torch.where(sums > 0, highest + sums.clamp_min(0.5).log(), -torch.inf)

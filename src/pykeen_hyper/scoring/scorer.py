@@ -12,6 +12,7 @@ from torch import Tensor
 
 from ..data.queries import Queries
 from ..ops.dispatch import on_host
+from ..ops.distinct import distinct
 from ..ops.manhattan import Manhattan
 from ..ops.rows import gather
 
@@ -92,7 +93,7 @@ class Scorer(ABC):
         others = self.inputs(queries)
         places = others.new_empty(self.model.num_entities)  # only the rows in use are ever touched
         if on_host(ids):  # elsewhere, reading an entity twice costs less than waiting for the number of distinct ones
-            others = others[places.index_fill_(0, others, -1).index_fill_(0, ids, 0)[others] < 0].unique()
+            others = distinct(torch.cat([ids, others]))[0][len(ids) :]
         numbers = torch.arange(len(ids) + len(others), device=ids.device)
         places[others], places[ids] = numbers[len(ids) :], numbers[: len(ids)]
         table = self.entities(torch.cat([ids, others]))

@@ -31,6 +31,7 @@ def describe_training(
         "scheduler": scheduler and [type(scheduler).__name__, scheduler_state(scheduler)],
         "stopper": [getattr(stopper, name, None) for name in ("frequency", "patience", "metric", "relative_delta")],
         "loop settings": [loop.num_candidates, loop.precision, loop.sparse_updates, loop.warmup],
+        "diffusion": loop.diffusion,
         "negative sampler": [loop.negative_sampler, loop.negative_sampler_kwargs],
         "number of processes": processes.count(),
     }

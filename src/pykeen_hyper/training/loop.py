@@ -28,6 +28,7 @@ from ..ops.progress import progress_bar
 from .best import BestWeights
 from .checkpoint import Checkpoint
 from .choice import choose_objective
+from .diffusion import diffuse
 from .identity import describe_training, scheduler_state
 from .objectives import Objective
 from .stepper import Stepper
@@ -47,6 +48,7 @@ class HyperTrainingLoop(SLCWATrainingLoop):
         precision: The format of matrix products: `"float32"`, `"bfloat16"`, or `"auto"` for what the hardware has.
         sparse_updates: Update only the rows that a batch uses. Needs Adam or AdamW.
         warmup: Raise the learning rate over this share of all steps, then lower it linearly to zero.
+        diffusion: Before training, average each entity's vector with its neighbours' this many times.
         initialize: Called with the freshly initialised model, to give it other starting weights.
         identity: Further JSON values that must be the same for a checkpoint to be resumed.
     """
@@ -58,12 +60,13 @@ class HyperTrainingLoop(SLCWATrainingLoop):
         precision: str = "auto",
         sparse_updates: bool = False,
         warmup: float | None = None,
+        diffusion: int | None = None,
         initialize: Callable[[Model], None] | None = None,
         identity: Mapping[str, Any] | None = None,
         **kwargs: Any,
     ) -> None:
         super().__init__(**kwargs)
-        require_positive(num_candidates=num_candidates)
+        require_positive(num_candidates=num_candidates, diffusion=diffusion)
         require_among(("auto", "float32", "bfloat16"), precision=precision)
         require_rate(warmup=warmup or 0)
         if warmup is not None and self.lr_scheduler is not None:
@@ -73,7 +76,7 @@ class HyperTrainingLoop(SLCWATrainingLoop):
         if self.mode is not None or self.loss_weighter is not None:
             raise InputError('The hyper loop has no inductive mode and no loss weights. Pass training_loop="slcwa".')
         self.num_candidates, self.sparse_updates = num_candidates, sparse_updates
-        self.precision, self.warmup, self.initialize = precision, warmup, initialize
+        self.precision, self.warmup, self.diffusion, self.initialize = precision, warmup, diffusion, initialize
         self.identity, self._fresh_optimizer = dict(identity or {}), deepcopy(self.optimizer.state_dict())
         #: Seconds of training up to the end of each epoch, validation included, over all resumptions
         self.seconds_per_epochs: list[float] = []
@@ -112,7 +115,7 @@ class HyperTrainingLoop(SLCWATrainingLoop):
 
         best = BestWeights(self.model, stopper)
         if not continue_training:
-            self._start_afresh()
+            self._start_afresh(triples_factory)
         elif not self._epoch:
             raise InputError("continue_training needs a loop that has trained before.")
         if checkpoint and (state := checkpoint.load()):
@@ -178,8 +181,10 @@ class HyperTrainingLoop(SLCWATrainingLoop):
         identity = describe_training(self, factory, stopper) | settings | self.identity
         return Checkpoint(Path(directory or PYKEEN_CHECKPOINTS, name), identity, minutes)
 
-    def _start_afresh(self) -> None:
+    def _start_afresh(self, factory: CoreTriplesFactory) -> None:
         self.model.reset_parameters_()
+        if self.diffusion:
+            diffuse(self.model, factory.mapped_triples, self.diffusion)
         if self.initialize is not None:
             self.initialize(self.model)
         processes.adopt_first(self.model.state_dict().values())

@@ -15,6 +15,7 @@ from ..data.answers import AnswerIndex
 from ..data.keys import group
 from ..data.queries import Queries
 from ..data.statements import expand, offsets_of
+from ..ops.dispatch import on_host
 from ..ops.distinct import distinct
 from ..ops.losses import binary_loss, softmax_loss
 from ..scoring.bonus import BonusProbe
@@ -56,7 +57,10 @@ class _QueryObjective(Objective):
     def batches(self, rows: list[Tensor]) -> Iterator[Batch]:
         for start in range(0, len(rows), self._AHEAD):
             chunk = rows[start : start + self._AHEAD]
-            bounds, sizes = [0, *accumulate(map(len, chunk))], self._sizes(torch.cat(chunk))
+            bounds, sizes = (
+                [0, *accumulate(map(len, chunk))],
+                {} if on_host(chunk[0]) else self._sizes(torch.cat(chunk)),
+            )
             totals = {name: offsets_of(values)[bounds].diff().tolist() for name, values in sizes.items()}
             for i, own in enumerate(chunk):
                 yield Batch(own, replace(self.queries[own], totals={name: totals[name][i] for name in totals}))
@@ -87,7 +91,7 @@ class SharedCandidates(_QueryObjective):
         if size >= total:
             return torch.arange(total, device=device), torch.full((total,), 1 / total, device=device), answers
         # A query's own entity is the likeliest wrong answer, and a sample would seldom hold it.
-        exact, columns = distinct(torch.cat([answers, queries.subjects]))
+        exact, columns = distinct(torch.cat([answers, queries.subjects]), rising=True)
         count, places = columns.max() + 1, torch.arange(size, device=device)
         # After those, one draw from each of equal stretches: distinct, at a cost that does not grow with the table.
         edges = (torch.arange(size + 1, device=device) - count) * (total - count) // (size - count)
@@ -104,7 +108,7 @@ class SharedCandidates(_QueryObjective):
         # A sample would hardly ever hold the few entities with a bonus, so they are counted exactly.
         loss = softmax_loss(probe.plain(candidates), columns, shares, surplus=probe.surplus(), **options)
         queries, entities, amounts = probe.bonuses
-        hits = entities == candidates.ids[columns][queries]
+        hits = entities == candidates.ids[columns].index_select(0, queries)
         targets = hits * (1 - self.smoothing) + self.smoothing / self.model.num_entities
         return loss - amounts @ targets / len(columns)
 
@@ -147,7 +151,7 @@ class OneToN(_QueryObjective):
         (rows, queries), total = batch, self.model.num_entities
         ids, counts = torch.arange(total, device=rows.device), self.counts[rows]
         offsets = offsets_of(counts)
-        answers = self.answers[expand(self.starts[rows], counts, queries.totals["answers"])[1]]
+        answers = self.answers[expand(self.starts[rows], counts, queries.totals.get("answers"))[1]]
         probe, vectors = self.scorer.prepare(queries, ids)
         labels = {"floor": 1 / total if self.smoothing else 0.0, "lift": 1.0 - self.smoothing}
         scale = 1 / (len(rows) * total) if self.model.loss.reduction == "mean" else 1.0

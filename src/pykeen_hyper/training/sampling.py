@@ -10,7 +10,7 @@ from pykeen.nn import modules
 from pykeen.sampling import NegativeSampler
 from torch import Tensor
 
-from ..hrs.margin import MarginKernel, Tables
+from ..hrs.margin import MarginKernel, Part
 from ..hrs.models import HRSModel
 from ..ops import processes
 from ..ops.dispatch import has_kernel
@@ -76,14 +76,16 @@ class KernelMargin(SampledNegatives):
         super().__init__(model, triples, sampler, smoothing=0.0)
         self.hierarchy, self.annotated = model.hierarchy, model.hierarchy.annotate(triples)
         base, relations = model.interaction.base, model.relations
-        normals = torch.zeros(0, relations.stored_dim) if model.normals is None else model.normals.weight
+        owners, subs = model.hierarchy.members()
+        tables = (relations.clusters, relations.own, relations.sub_relations)
         norm = getattr(base, "p", 0)
         self.kernel = MarginKernel(
-            Tables(model.entities.weight, relations.own, relations.clusters, relations.sub_relations, normals),
+            model.entities.weight,
+            list(map(Part, tables, (model.hierarchy.clusters[owners], owners, subs), model.penalties)),
+            None if model.normals is None else model.normals.weight,
             norm=norm,
             root=norm == 2 and not base.power_norm,
             margin=cast(MarginRankingLoss, model.loss).margin,
-            penalties=model.penalties,
             sparse=sparse,
         )
 
@@ -101,4 +103,6 @@ class KernelMargin(SampledNegatives):
                 yield {"positives": batch[:, 0, :3], "negatives": batch[:, 1:, :3], "annotated": batch}
 
     def backward(self, batch: dict[str, Tensor], weight: float) -> float:
-        return self.kernel.backward(batch["annotated"])
+        loss = self.kernel.backward(batch["annotated"])
+        self.kernel.grads[-1][0] = 0  # row 0 stands for no sub-relation
+        return loss

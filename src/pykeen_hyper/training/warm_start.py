@@ -12,7 +12,7 @@ from ..data.statements import Statements
 from ..errors import InputError
 from ..hrs.hierarchy import Hierarchy
 
-_BY_ENTITY = ("entities", "entity_representations.")
+BY_ENTITY = ("entities", "entity_representations.")
 _BY_RELATION = ("relations", "relation_representations.", "links.part_vectors")
 #: These only ever grow at their end.
 _APPENDED = (".clusters", ".sub_relations")
@@ -75,7 +75,7 @@ class WarmStart:
                 )
             if name.endswith(_APPENDED):
                 new[: len(old)] = old
-            elif name.startswith(_BY_ENTITY):
+            elif name.startswith(BY_ENTITY):
                 _carry(old, new, self.entities, self.now.num_entities)
             elif name.startswith(_BY_RELATION) or name == "loops":
                 _carry(old, new, self.relations, self.now.real_num_relations)

@@ -4,6 +4,8 @@ This is not in the paper. An embedding needs many epochs to memorise a rare enti
 immediate. A bonus is never negative, so a known fact cannot lose by being known.
 """
 
+from typing import NamedTuple
+
 import torch
 from torch import Tensor, nn
 from torch.nn import functional
@@ -12,12 +14,33 @@ from ..data.keys import combine, group, triple_keys
 from ..data.queries import Queries
 from ..data.statements import Statements, expand, offsets_of
 from ..ops.distinct import distinct
-from ..ops.rows import gather, pair_dots
+from ..ops.pairs import pair_dots
+from ..ops.rows import gather
 from ..scoring.bonus import Bonuses
 from .encoder import Linear
+from .tokens import Tokens
 
-_RANK = 32
+RANK = 32
 _SEVERAL = 0  # the source of a link that statements with different main triples give
+
+
+class Found(NamedTuple):
+    """The links of a batch's entities. All but ``kinds`` have one value for each link."""
+
+    #: The entity's place in `Tokens.entities`, and the number of its query
+    mentions: Tensor
+    askers: Tensor
+    neighbours: Tensor
+    degrees: Tensor
+    #: 0 for a link that must not be used, and otherwise 1
+    allowed: Tensor | float
+    #: A vector for each kind, and each link's row among those
+    kinds: Tensor
+    kind_rows: Tensor
+
+    def match(self, wishes: Tensor) -> Tensor:
+        """The product of each link's kind with its mention's vector."""
+        return pair_dots(wishes.float(), self.mentions, self.kinds, self.kind_rows)
 
 
 class Links(nn.Module):
@@ -40,9 +63,9 @@ class Links(nn.Module):
         super().__init__()
         for name, tensor in _find_links(statements, entities, 3 * relations, limit).items():
             self.register_buffer(name, tensor, persistent=False)  # rebuilt from the training statements
-        self.reader = Linear(dim, _RANK)
+        self.reader = Linear(dim, RANK)
         #: For each part, a vector for when the query's entity plays it, and one for when the neighbour does
-        self.part_vectors = nn.Parameter(torch.empty(3 * relations, 2 * _RANK))
+        self.part_vectors = nn.Parameter(torch.empty(3 * relations, 2 * RANK))
         #: A constant, and weights for both entities' degrees
         self.degree_weights = nn.Parameter(torch.empty(3))
 
@@ -55,31 +78,27 @@ class Links(nn.Module):
     def counts(self, entities: Tensor) -> Tensor:
         return self.offsets[entities + 1] - self.offsets[entities]
 
-    def _of(self, entities: Tensor, total: int | None) -> tuple[Tensor, Tensor]:
-        return expand(self.offsets[entities], self.counts(entities), total)
-
-    def neighbours_of(self, entities: Tensor, total: int | None) -> Tensor:
-        return self.neighbours[self._of(entities, total)[1]].long()
-
-    def forward(self, contexts: Tensor, owners: Tensor, entities: Tensor, queries: Queries) -> Bonuses:
-        """Each of ``entities`` comes with a vector for its context, and the number of the query that owns it.
-
-        In training, a link that only the query's own main triple gives has no bonus, as it gives the answer away.
-        """
-        mentions, links = self._of(entities, queries.totals.get("links"))
-        askers, neighbours = owners[mentions], self.neighbours[links].long()
-        kinds, kind_rows = distinct(self.kinds[links])
-        played = gather(self.part_vectors, self.parts[kinds])
-        logits = pair_dots(
-            self.reader(contexts).float(), mentions, played[:, 0, :_RANK] + played[:, 1, _RANK:], kind_rows
-        )
-        constant, *weights = self.degree_weights
-        for weight, ids in zip(weights, (entities[mentions], neighbours), strict=True):
-            logits = logits + weight * self.degrees[ids]
-        amounts = functional.softplus(logits + constant)
+    def of(self, tokens: Tokens, queries: Queries) -> Found:
+        """In training, a link that only the query's own main triple gives is barred, as it gives the answer away."""
+        entities = tokens.entities
+        mentions, links = expand(self.offsets[entities], self.counts(entities), queries.totals.get("links"))
+        askers, neighbours = tokens.owners.index_select(0, mentions), self.neighbours.index_select(0, links).long()
+        kinds, kind_rows = distinct(self.kinds.index_select(0, links))
+        allowed: Tensor | float = 1.0
         if self.training:
-            amounts = amounts * (self.sources[links] != triple_keys(queries.triples)[askers])
-        pairs, rows = distinct(askers << 32 | neighbours)
+            own = triple_keys(queries.triples).index_select(0, askers)
+            allowed = (self.sources.index_select(0, links) != own).float()
+        played = gather(self.part_vectors, self.parts[kinds])
+        vectors, degrees = played[:, 0, :RANK] + played[:, 1, RANK:], self.degrees.index_select(0, neighbours)
+        return Found(mentions, askers, neighbours, degrees, allowed, vectors, kind_rows)
+
+    def forward(self, contexts: Tensor, entities: Tensor, found: Found) -> Bonuses:
+        """Each of the queries' ``entities`` comes with a vector for its context."""
+        constant, own_weight, their_weight = self.degree_weights
+        priors = (constant + own_weight * self.degrees[entities]).index_select(0, found.mentions)
+        logits = found.match(self.reader(contexts)) + priors + their_weight * found.degrees
+        amounts = functional.softplus(logits) * found.allowed
+        pairs, rows = distinct(found.askers << 32 | found.neighbours)
         return Bonuses(pairs >> 32, pairs & 0xFFFFFFFF, amounts.new_zeros(len(pairs)).index_add(0, rows, amounts))
 
 

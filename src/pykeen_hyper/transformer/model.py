@@ -15,6 +15,7 @@ from ..data.statements import Statements
 from ..errors import InputError, require_among, require_positive, require_rate
 from .encoder import Layer, Linear
 from .links import Links
+from .neighbourhood import Neighbourhood
 from .scorer import TransformerScorer
 from .tokens import ROLES
 
@@ -42,6 +43,8 @@ class HyTransformer(Model):
         loop_bias: Learn a bias for a query's own head or tail as its answer. The paper has none.
         link_limit: Add a learned bonus for the training neighbours of each query entity that has at most this many
             links. The paper has none.
+        neighbourhood_dim: Also attend to those neighbours, and pass the result through a layer of this width. It needs
+            `link_limit`. The paper has none.
     """
 
     hpo_default: ClassVar[Mapping[str, Any]] = {
@@ -76,16 +79,19 @@ class HyTransformer(Model):
         shortcut: bool = False,
         loop_bias: bool = False,
         link_limit: int | None = None,
+        neighbourhood_dim: int | None = None,
         **kwargs: Any,
     ) -> None:
         given = dict(locals())
         super().__init__(triples_factory=triples_factory, **kwargs)
         require_positive(embedding_dim=embedding_dim, hidden_dim=hidden_dim, num_layers=num_layers, num_heads=num_heads)
-        require_positive(link_limit=link_limit, rare_dropout=rare_dropout)
+        require_positive(link_limit=link_limit, neighbourhood_dim=neighbourhood_dim, rare_dropout=rare_dropout)
         require_rate(dropout=dropout, entity_dropout=entity_dropout, input_dropout=input_dropout)
         require_among(("xavier", "small"), initialization=initialization)
         if embedding_dim % num_heads:
             raise InputError(f"embedding_dim ({embedding_dim}) must be a multiple of num_heads ({num_heads}).")
+        if neighbourhood_dim and not link_limit:
+            raise InputError("neighbourhood_dim needs link_limit, which says whose neighbours are looked up.")
         #: The arguments that rebuild this model
         self.arguments = {k: v for k, v in given.items() if k not in ("self", "triples_factory", "kwargs", "__class__")}
         self.entity_to_id = getattr(triples_factory, "entity_to_id", None)
@@ -107,16 +113,18 @@ class HyTransformer(Model):
         if rare_dropout:
             mentions = statements_of(triples_factory).entities.bincount(minlength=self.num_entities)
             self.hiding = rare_dropout / (rare_dropout + mentions)
-        self.links = None
+        self.links, self.neighbourhood = None, None
         if link_limit:
             sizes = (self.num_entities, self.num_real_relations)
             self.links = Links(statements_of(triples_factory), *sizes, dim=embedding_dim, limit=link_limit)
+        if neighbourhood_dim:
+            self.neighbourhood = Neighbourhood(embedding_dim, neighbourhood_dim)
         self.reset_parameters_()
 
     @torch.no_grad()
     def _reset_parameters_(self) -> None:
         for module in (*self.children(), *self.layers):
-            if isinstance(module, nn.LayerNorm | Linear | Layer | Links):
+            if isinstance(module, nn.LayerNorm | Linear | Layer | Links | Neighbourhood):
                 module.reset_parameters()
         small = self.initialization == "small"
         for table, like in (

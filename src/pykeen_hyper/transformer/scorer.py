@@ -13,6 +13,7 @@ from ..ops.products import ROW_STEP, linear
 from ..ops.rows import add_rows, gather, normalised_rows
 from ..scoring.bonus import BonusProbe, Loops
 from ..scoring.scorer import Candidates, Lookup, Probe, Scorer
+from .links import Found
 from .tokens import Tokens, tokenise
 
 if TYPE_CHECKING:
@@ -21,6 +22,7 @@ if TYPE_CHECKING:
 
 class TransformerScorer(Scorer):
     model: "HyTransformer"
+    _pending: tuple[Queries, Tokens, Found | None] | None = None
 
     def entities(self, ids: Tensor) -> Tensor:
         return self._processed(self.model.entities, ids, self.sparse)
@@ -33,11 +35,18 @@ class TransformerScorer(Scorer):
             return dropout(gather(table, ids, sparse=sparse), rate).to(self.dtype)
         return normalised_rows(table, ids, model.entity_norm, rate=rate, dtype=self.dtype, sparse=sparse)
 
+    def _read(self, queries: Queries) -> tuple[Tokens, Found | None]:
+        """The tokens and their links. What `inputs` has read is kept for `encode`."""
+        if self._pending is not None and self._pending[0] is queries:
+            (_, tokens, found), self._pending = self._pending, None
+            return tokens, found
+        tokens, links = tokenise(queries), self.model.links
+        return tokens, None if links is None else links.of(tokens, queries)
+
     def inputs(self, queries: Queries) -> Tensor:
-        entities, links = tokenise(queries).entities, self.model.links
-        if links is None:
-            return entities
-        return torch.cat([entities, links.neighbours_of(entities, queries.totals.get("links"))])
+        tokens, found = self._read(queries)
+        self._pending = (queries, tokens, found)
+        return tokens.entities if found is None else torch.cat([tokens.entities, found.neighbours])
 
     def sizes(self, queries: Queries) -> dict[str, Tensor]:
         tokens, links = tokenise(queries), self.model.links
@@ -47,29 +56,28 @@ class TransformerScorer(Scorer):
         return sizes
 
     def encode(self, queries: Queries, lookup: Lookup) -> Probe:
-        model, tokens = self.model, tokenise(queries)
+        model, (tokens, found) = self.model, self._read(queries)
         entities, owners = self._shown(tokens.entities, lookup), tokens.owners
         x = self._embed(tokens, entities)
         for layer in model.layers[:-1]:
             x = layer(x, tokens.lengths, pairs=queries.totals.get("token pairs"))
         masks = model.layers[-1](x, tokens.lengths, only=tokens.masks, pairs=len(tokens.roles))
         vectors = model.output(masks)
-        loops = None
         if model.gate is not None or model.links is not None:
             contexts = gather(x, tokens.entity_places) + gather(masks, owners)
         if model.gate is not None:
             vectors = vectors + add_rows(model.gate(contexts) * entities, owners, len(vectors))
+        if model.neighbourhood is not None:
+            vectors = vectors + model.neighbourhood(contexts, masks, found, lookup)
 
         def product(candidates: Candidates) -> Tensor:
             return linear(vectors, candidates.vectors)
 
-        if model.loops is not None:
-            loops = Loops(queries.subjects, model.loops(masks.float())[:, 0])
+        loops = None if model.loops is None else Loops(queries.subjects, model.loops(masks.float())[:, 0])
         probe = product if loops is None else loops.around(product)
         if model.links is None:
             return probe
-        bonuses = model.links(contexts, owners, tokens.entities, queries)
-        return BonusProbe(probe, vectors, loops, lookup, bonuses)
+        return BonusProbe(probe, vectors, loops, lookup, model.links(contexts, tokens.entities, found))
 
     def _shown(self, ids: Tensor, lookup: Lookup) -> Tensor:
         """The vectors of the entities in queries. A hidden one has zeros."""

@@ -8,8 +8,8 @@ from torch import Tensor
 from ..data.queries import QUALIFIER, Queries
 from ..data.statements import offsets_of
 
-#: A token's position is only its role, so the order of qualifiers does not matter.
-SUBJECT, RELATION, OBJECT, KEY, VALUE = ROLES = range(5)
+#: A token's position is only its role (subject, relation, object, key or value), so qualifiers have no order.
+ROLES = range(5)
 
 
 class Tokens(NamedTuple):
