@@ -2,8 +2,12 @@
 
 import argparse
 import logging
+import multiprocessing
+import resource
+import sys
 import time
 import warnings
+from concurrent.futures import ProcessPoolExecutor
 from functools import cache
 
 from pykeen_hyper.data.splits import Splits
@@ -17,6 +21,21 @@ def seconds(work, repeats=1):
         work()
         times.append(time.perf_counter() - start)
     return min(times)
+
+
+def quieten():
+    logging.disable(logging.WARNING)
+    warnings.simplefilter("ignore")
+
+
+def apart(function, *arguments):
+    """In a fresh process, which has its own peak of memory, and an allocator that no earlier work has tuned."""
+    with ProcessPoolExecutor(1, multiprocessing.get_context("spawn"), quieten) as pool:
+        return pool.submit(function, *arguments).result()
+
+
+def peak_gigabytes():
+    return resource.getrusage(resource.RUSAGE_SELF).ru_maxrss * (1 if sys.platform == "darwin" else 1024) / 1e9
 
 
 @cache
@@ -34,8 +53,7 @@ def run_groups(description, header, groups):
     parser.add_argument("groups", nargs="*", metavar="GROUP", help=f"any of {', '.join(groups)}; by default all")
     parser.add_argument("--device", default="cpu")
     options = parser.parse_args()
-    logging.disable(logging.WARNING)
-    warnings.simplefilter("ignore")
+    quieten()
     print_row(*header)
     print_row(*["---"] * len(header))
     for name in options.groups or groups:

@@ -1,14 +1,10 @@
 """Each reader beside PyKEEN's `from_path` on the same main triples, on synthetic files."""
 
 import json
-import multiprocessing
-import resource
-import sys
 import tempfile
-from concurrent.futures import ProcessPoolExecutor
 from pathlib import Path
 
-from common import run_groups, seconds
+from common import apart, peak_gigabytes, run_groups, seconds
 from pykeen.triples import TriplesFactory
 
 from pykeen_hyper import StatementFactory
@@ -54,14 +50,7 @@ def write(path, count):
 
 
 def read(kind, path):
-    elapsed = seconds(lambda: kind.from_path(path))
-    return elapsed, resource.getrusage(resource.RUSAGE_SELF).ru_maxrss * (1 if sys.platform == "darwin" else 1024) / 1e9
-
-
-def apart(function, *arguments):
-    """In a process of its own, which has its own peak."""
-    with ProcessPoolExecutor(1, multiprocessing.get_context("spawn")) as pool:
-        return pool.submit(function, *arguments).result()
+    return seconds(lambda: kind.from_path(path)), peak_gigabytes()
 
 
 def size(count, names):

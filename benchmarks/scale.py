@@ -1,13 +1,9 @@
 """Time and peak memory on a synthetic power-law graph, at a tenth of the size and at a million entities."""
 
-import multiprocessing
-import resource
-import sys
 import tempfile
 import time
-from concurrent.futures import ProcessPoolExecutor
 
-from common import run_groups, seconds
+from common import apart, peak_gigabytes, run_groups, seconds
 
 import pykeen_hyper
 from pykeen_hyper.data.synthetic import power_law
@@ -45,16 +41,14 @@ def measure(model, entities, device):
         whole = time.perf_counter() - start
         del factory, statements
         answer = seconds(lambda: pykeen_hyper.load(folder, device=device).predict("e1", "r1", None))
-    peak = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss * (1 if sys.platform == "darwin" else 1024)
     times = (rates[0], metrics["evaluate_seconds"], whole, answer)
-    return model, f"{entities:,}", *(f"{value:,.{int(value < 10)}f}" for value in times), f"{peak / 1e9:.1f}"
+    return model, f"{entities:,}", *(f"{value:,.{int(value < 10)}f}" for value in times), f"{peak_gigabytes():.1f}"
 
 
 def sizes(model):
     def rows(device):
-        for entities in (100_000, 1_000_000):  # each in a process of its own, which has its own peak
-            with ProcessPoolExecutor(1, multiprocessing.get_context("spawn")) as pool:
-                yield pool.submit(measure, model, entities, device).result()
+        for entities in (100_000, 1_000_000):
+            yield apart(measure, model, entities, device)
 
     return rows
 

@@ -3,9 +3,10 @@
 import contextlib
 import time
 
+import numpy as np
 import pandas as pd
 import torch
-from common import dataset, seconds
+from common import apart, dataset, seconds
 from pykeen.evaluation import RankBasedEvaluator
 from pykeen.models import model_resolver
 from pykeen.pipeline import pipeline
@@ -36,17 +37,17 @@ def build(name, device):
 
 
 def epoch_seconds(loop, model, epochs):
-    """The mean after the first epoch, with Adam, the margin loss and one Bernoulli negative."""
+    """The median after the first epoch, with Adam, the margin loss and one Bernoulli negative."""
     watch, training = Stopwatch(), dataset("fb15k237").training
     loop = loop(
         model=model, triples_factory=training, negative_sampler="bernoulli", automatic_memory_optimization=False
     )
     loop.train(training, num_epochs=epochs, batch_size=BATCH_SIZE, callbacks=watch, use_tqdm=False)
-    return (watch.times[-1] - watch.times[0]) / (epochs - 1)
+    return float(np.median(np.diff(watch.times)))
 
 
-def ranking_rate(evaluator, model, *, sample, name="fb15k237"):
-    splits = dataset(name)
+def ranking_rate(evaluator, model, *, sample):
+    splits = dataset("fb15k237")
     known, testing = [splits.training.mapped_triples, splits.validation.mapped_triples], splits.testing.mapped_triples
     triples = testing[:: len(testing) // SAMPLE] if sample else testing
     return (
@@ -88,47 +89,46 @@ def torchkge_figures(base, device):
     return training_seconds, 2 * SAMPLE / ranking_seconds
 
 
+def our_figures(name, device):
+    model = build(name, device)
+    return epoch_seconds(HyperTrainingLoop, model, 21), ranking_rate(HyperEvaluator, model, sample=False)
+
+
+def pykeen_figures(name, device):
+    model = build(name, device)
+    return epoch_seconds(SLCWATrainingLoop, model, 4), ranking_rate(RankBasedEvaluator, model, sample=True)
+
+
 def hrs(device):
     for base in BASES:
-        ours, theirs = build(f"{base}HRS", device), build(base, device)
-        epoch, rate = epoch_seconds(HyperTrainingLoop, ours, 21), ranking_rate(HyperEvaluator, ours, sample=False)
-        peers = {
-            "PyKEEN": (
-                epoch_seconds(SLCWATrainingLoop, theirs, 4),
-                ranking_rate(RankBasedEvaluator, theirs, sample=True),
-            )
-        }
+        epoch, rate = apart(our_figures, f"{base}HRS", device)
+        peers = {"PyKEEN": apart(pykeen_figures, base, device)}
         if base != "TransH":  # TorchKGE first projects every entity for every relation, which a sample cannot amortise
             with contextlib.suppress(ImportError):
-                peers["TorchKGE"] = torchkge_figures(base, device)
+                peers["TorchKGE"] = apart(torchkge_figures, base, device)
         for peer, (their_epoch, their_rate) in peers.items():
             yield f"{base}HRS, seconds per epoch", f"{peer}'s {base}", epoch, their_epoch, False
             yield f"{base}HRS, ranking queries/s", f"{peer}'s {base}", rate, their_rate, True
 
 
+def stock_rate(name, evaluator, device):
+    return ranking_rate(evaluator, build(name, device), sample=evaluator is RankBasedEvaluator)
+
+
 def stock_ranking(device):
     for name in (*BASES, "ComplEx", "RotatE"):
-        model = build(name, device)
-        rates = (
-            ranking_rate(HyperEvaluator, model, sample=False),
-            ranking_rate(RankBasedEvaluator, model, sample=True),
-        )
+        rates = (apart(stock_rate, name, evaluator, device) for evaluator in (HyperEvaluator, RankBasedEvaluator))
         yield f"PyKEEN's {name}, `hyper` ranking queries/s", "PyKEEN's evaluator", *rates, True
 
 
-def stock_call(device):
-    """TransE's ranking by PyKEEN would take ten minutes, so its time is scaled up from a sample of the test set."""
-    common = {"dataset": "fb15k", "random_seed": 0, "device": device, "use_tqdm": False}
+def whole_call(name, device):
     start = time.perf_counter()
-    ours = pipeline(model="TransEHRS", **common)
-    middle = time.perf_counter()
-    theirs = pipeline(model="TransE", evaluator="hyper", **common)
-    training = time.perf_counter() - middle - theirs.evaluate_seconds
-    ranking = (
-        2
-        * dataset("fb15k").testing.num_triples
-        / ranking_rate(RankBasedEvaluator, theirs.model, sample=True, name="fb15k")
-    )
+    result = pipeline(model=name, dataset="fb15k", random_seed=0, device=device, use_tqdm=False)
+    return time.perf_counter() - start, result.get_metric("mrr")
+
+
+def stock_call(device):
+    times, results = zip(*(apart(whole_call, name, device) for name in ("TransEHRS", "TransE")), strict=True)
     call = 'PyKEEN\'s `pipeline(model="TransEHRS", dataset="fb15k")`, seconds'
-    yield call, "the same with TransE", middle - start, training + ranking, False
-    yield "the same, test MRR", "the same with TransE", ours.get_metric("mrr"), theirs.get_metric("mrr"), True
+    yield call, "the same with TransE", *times, False
+    yield "the same, test MRR", "the same with TransE", *results, True

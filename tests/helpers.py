@@ -14,7 +14,7 @@ MODELS = {
     "TransH-L1-loops": ("TransHHRS", SMALL_HRS | {"scoring_fct_norm": 1, "loop_bias": True}),
     "TransH-best": ("TransHHRS", SMALL_HRS | {"assignment": "best", "power_norm": False, "loop_bias": True}),
     "DistMult-full": ("DistMultHRS", SMALL_HRS),
-    "DistMult-mirror": ("DistMultHRS", SMALL_HRS | {"mirror": True, "loop_bias": True, "pace": 0.3}),
+    "DistMult-mirror": ("DistMultHRS", SMALL_HRS | {"mirror": True, "loop_bias": True, "pace": 0.3, "borrowing": 9}),
     "DistMult-top": ("DistMultHRS", SMALL_HRS | {"variant": "top-middle"}),
     "ComplEx-full": ("HRSModel", SMALL_HRS | {"base": "complex"}),
     "RotatE-full": ("HRSModel", SMALL_HRS | {"base": "rotate"}),

@@ -106,6 +106,13 @@ def test_the_mirrored_sub_relation_takes_the_pairs_that_point_backwards():
     assert found.annotate(torch.cat([facts, facts.flip(1)]))[:, 3].tolist() == [1, 1, 2, 2]
 
 
+def test_a_rare_relation_borrows_more_of_its_cluster():
+    factory = StatementFactory.from_labeled_triples([list("arb"), list("asb"), list("bsc"), list("csa")])
+    model = build("DistMult-top", with_inverse(factory), pace=0.2, borrowing=1)
+    model.relations.own.data[:], model.relations.clusters.data[:] = 0, 1
+    assert model.relations()[:, 0, 0].tolist() == pytest.approx([0.6, 0.6, 0.4, 0.4])
+
+
 def test_the_loop_bias_moves_only_loops():
     model, everything = by_hand(DistMultHRS, loop_bias=True), torch.tensor([[0, 0], [1, 0], [2, 0]])
     before = model.predict_t(everything)

@@ -247,6 +247,39 @@ def test_every_released_format_opens(folder):
     )
 
 
+@pytest.mark.parametrize(
+    ("kind", "arguments"),
+    [
+        (
+            "hrs",
+            {
+                "model": "TransEHRS",
+                "model_kwargs": {"embedding_dim": 4, "teacher_dim": 4, "split_threshold": 5},
+                "dataset_kwargs": {"qualifiers": False},
+            },
+        ),
+        ("transformer", {"model_kwargs": {"embedding_dim": 4, "hidden_dim": 4}}),
+    ],
+)
+def test_a_run_from_an_earlier_release_resumes_with_the_preset_it_had(kind, arguments, tmp_path):
+    shutil.copytree(FIXTURES / "checkpoint-1" / kind, tmp_path / "run")
+    arguments |= {"training": list(campus_rows(20)), "use_tqdm": False, "resume": True}
+    with pytest.raises(InputError, match="different epochs"):
+        pykeen_hyper.train(tmp_path / "run", epochs=4, **arguments)
+    run = pykeen_hyper.train(tmp_path / "run", epochs=3, **arguments)
+    assert run.metrics["epochs"] == 3
+    assert "neighbourhood_dim" not in run.settings["model_kwargs"]
+    assert "diffusion" not in run.settings["training_loop_kwargs"]
+
+
+def test_a_finished_run_from_an_earlier_release_needs_no_resuming(caplog):
+    small = {"embedding_dim": 8, "hidden_dim": 8, "num_heads": 2}
+    pykeen_hyper.train(
+        FIXTURES / "format-1" / "transformer", training=campus_rows(12), model_kwargs=small, epochs=3, resume=True
+    )
+    assert "had already finished" in caplog.text
+
+
 @pytest.mark.parametrize("kind", ["hrs", "transformer", "stock"])
 def test_starting_from_an_earlier_run(run, kind):
     grown = [["a newcomer", "admires", "person 1"], *campus_rows(130)]

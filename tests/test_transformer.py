@@ -1,12 +1,13 @@
 import pytest
 import torch
-from helpers import build, first_batch, rows_of
+from helpers import as_splits, build, first_batch, rows_of
 from torch import nn
 from torch.nn import functional
 
-from pykeen_hyper import HyTransformer, StatementFactory
+from pykeen_hyper import HyTransformer, InputError, StatementFactory
 from pykeen_hyper.data.queries import HEAD, TAIL, Queries
 from pykeen_hyper.evaluation.ranking import Ranker
+from pykeen_hyper.experiment import Experiment
 from pykeen_hyper.scoring.scorer import Lookup
 from pykeen_hyper.scoring.stock import scorer_for
 from pykeen_hyper.training.objectives import OneToN, SharedCandidates
@@ -123,6 +124,28 @@ def test_links_never_come_from_the_main_triple_being_learned(either_path):
     model.train()
     assert linked(TAIL) == ["c", "b", "a"]
     assert linked(HEAD) == ["", "def", ""]
+
+
+def test_attention_to_neighbours_never_reads_the_answer_in_training(either_path):
+    factory = StatementFactory.from_labeled_triples([list("arb"), list("asc"), list("drb")])
+    model = build("HyTransformer-links", factory, rare_dropout=None)
+    query = Queries.of(factory.statements, torch.full((3,), TAIL))[:1]
+
+    def read():
+        vectors = scorer_for(model).prepare(query, torch.arange(4))[0].vectors
+        (grad,) = torch.autograd.grad(vectors.square().sum(), model.entities)
+        return "".join(label for label, row in zip("abcd", grad, strict=True) if row.any())
+
+    assert read() == "abc"
+    model.train()
+    assert read() == "ac"
+
+
+def test_attention_to_neighbours_goes_with_the_links(statements):
+    with pytest.raises(InputError, match="needs link_limit"):
+        build("HyTransformer", statements[0], neighbourhood_dim=8)
+    without = Experiment(**as_splits(statements), model_kwargs={"link_limit": None})
+    assert "neighbourhood_dim" not in without.arguments["model_kwargs"]
 
 
 def test_rare_entities_are_hidden_in_training_and_unseen_ones_always():

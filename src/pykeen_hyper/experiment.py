@@ -22,8 +22,9 @@ from .hrs.models import HRSModel
 from .ops import processes
 from .ops.devices import choose_device
 from .presets.default import default_model
-from .presets.merging import lookup, merged, override
+from .presets.merging import as_started, lookup, merged, override
 from .settings import describe, model_arguments
+from .training.checkpoint import checkpoint_folder, identity_from_other_release
 from .training.loop import HyperTrainingLoop
 from .training.memory import require_memory
 from .training.warm_start import WarmStart
@@ -69,7 +70,10 @@ def pipeline(
 
 
 class Experiment:
-    """The data, protocol and full arguments of a run, worked out before any training."""
+    """The data, protocol and full arguments of a run, worked out before any training.
+
+    ``started`` are the settings with which another release started this run. They stand in for the preset's.
+    """
 
     def __init__(
         self,
@@ -77,6 +81,7 @@ class Experiment:
         protocol: str | None = None,
         create_inverse_triples: bool | None = None,
         init_from: Any = None,
+        started: Mapping[str, Any] | None = None,
         **arguments: Any,
     ) -> None:
         given = _normalised(arguments)
@@ -92,7 +97,10 @@ class Experiment:
         if "interaction" not in given:
             given.setdefault("model", default_model(splits).__name__)
 
+        if checkpoint := checkpoint_folder(given.get("training_kwargs", {})):
+            started = started or identity_from_other_release(checkpoint)
         recipe = _recipe(preset, given, splits, benchmark)
+        recipe = as_started(recipe, started) if started else recipe
         preferred = recipe.pop("create_inverse_triples", False)
         inverse = preferred if inverse is None else inverse
         self.protocol = _protocol(protocol, recipe.pop("protocol", "default"), given, benchmark)

@@ -1,7 +1,7 @@
 """Triple classification (HRS paper, section 4.4), with probabilities."""
 
 from dataclasses import dataclass
-from typing import Self
+from typing import NamedTuple, Self
 
 import numpy as np
 import torch
@@ -54,13 +54,23 @@ def plausibility(ranker: Ranker, statements: Statements) -> np.ndarray:
     return torch.cat(require_finite(out).chunk(2), dim=1).double().cpu().numpy()
 
 
-def _design(features: np.ndarray, relations: np.ndarray, count: int) -> sparse.csr_array:
-    """The features in columns that all relations share, and again, with a constant, in their own relation's."""
-    own = np.column_stack([features / 2, np.ones(len(features))])
-    rows, places = np.indices(own.shape).reshape(2, -1)
-    columns = relations[rows] * own.shape[1] + places
-    by_relation = sparse.coo_array((own.ravel(), (rows, columns)), shape=(len(own), count * own.shape[1]))
-    return sparse.hstack([sparse.coo_array(features), by_relation], format="csr")
+class _Design(NamedTuple):
+    """The mean and the spread of each value of `plausibility`, and the number of relations."""
+
+    means: np.ndarray
+    spreads: np.ndarray
+    num_relations: int
+
+    def __call__(self, features: np.ndarray, relations: np.ndarray) -> sparse.csr_array:
+        """Standard scores in columns that all relations share, and again, with a constant, in their own relation's."""
+        features = (features - self.means) / self.spreads
+        own = np.column_stack([features / 2, np.ones(len(features))])
+        rows, places = np.indices(own.shape).reshape(2, -1)
+        columns = relations[rows] * own.shape[1] + places
+        by_relation = sparse.coo_array(
+            (own.ravel(), (rows, columns)), shape=(len(own), self.num_relations * own.shape[1])
+        )
+        return sparse.hstack([sparse.coo_array(features), by_relation], format="csr")
 
 
 def best_threshold(scores: np.ndarray, truth: np.ndarray) -> float:
@@ -77,9 +87,7 @@ class Classifier:
     """Weights and a threshold for each relation, and a logistic curve around it, fitted on validation statements."""
 
     ranker: Ranker
-    #: The mean and the spread of each value of `plausibility`, and the weights of their `_design`
-    means: np.ndarray
-    spreads: np.ndarray
+    design: _Design
     weights: np.ndarray
     thresholds: np.ndarray
     slope: float
@@ -94,20 +102,20 @@ class Classifier:
             )
         both, count = Statements.cat([true, false]), ranker.model.num_real_relations
         features, relations = plausibility(ranker, both), both.triples[:, 1].numpy()
-        truth, means, spreads = np.arange(len(both)) < len(true), features.mean(0), features.std(0).clip(1e-6)
-        design = _design((features - means) / spreads, relations, count)
-        weights = LogisticRegression(max_iter=1000).fit(design, truth).coef_[0]
-        scores = design @ weights
+        truth, design = np.arange(len(both)) < len(true), _Design(features.mean(0), features.std(0).clip(1e-6), count)
+        matrix = design(features, relations)
+        weights = LogisticRegression(max_iter=1000).fit(matrix, truth).coef_[0]
+        scores = matrix @ weights
         thresholds = np.full(count, best_threshold(scores, truth))
         for relation in np.flatnonzero(np.bincount(relations) >= _ENOUGH):
             thresholds[relation] = best_threshold(scores[relations == relation], truth[relations == relation])
         curve = LogisticRegression(fit_intercept=False).fit((scores - thresholds[relations])[:, None], truth)
-        return cls(ranker, means, spreads, weights, thresholds, float(curve.coef_[0, 0]))
+        return cls(ranker, design, weights, thresholds, float(curve.coef_[0, 0]))
 
     def probabilities(self, statements: Statements) -> Tensor:
         """Above one half is the verdict "true"."""
         features, relations = plausibility(self.ranker, statements), statements.triples[:, 1].numpy()
-        scores = _design((features - self.means) / self.spreads, relations, len(self.thresholds)) @ self.weights
+        scores = self.design(features, relations) @ self.weights
         return torch.from_numpy(self.slope * (scores - self.thresholds[relations])).sigmoid()
 
     def accuracy(self, true: Statements, false: Statements) -> float:

@@ -65,8 +65,8 @@ class MarginKernel:
         )
         launch(margin.forward, size, *inputs, self.root, self.margin, losses, notes, size=work)
         launch(margin.backward, len(arrays[0]), *inputs, notes, scale, self._grads[:3], size=work)
-        for part, grad in zip(parts, self._grads[3:], strict=True):
-            margin.decompose(*part, self._grads[1], grad)
+        for part, out in zip(parts, self._grads[3:], strict=True):
+            margin.decompose(*part, self._grads[1], out)
         for table, grad in zip(self.tables, self.grads, strict=True):
             table.grad = grad if table.requires_grad else None
         if self.sparse:

@@ -47,6 +47,8 @@ class HRSModel(ERModel):
         assignment: Which sub-relation a pair has: the `"teacher"`'s nearest centroid, as in the paper, or the one that
             scores it `"best"`.
         pace: A factor on cluster and sub-relation vectors. Below 1, they learn more slowly than the relation's own.
+        borrowing: With a value x, a relation with n triples has its cluster's pace raised by the share x / (x + n) of
+            what it lacks to 1. The paper has none.
         loop_bias: Learn, for each relation, a bias for triples whose head is their tail. The paper has none.
         penalties: Equation 8's weights for cluster, relation and sub-relation vectors.
         initialization: `"teacher"`, `"uniform"` (TransE's own) or `"normal"`. Clusters and sub-relations start at zero.
@@ -81,6 +83,7 @@ class HRSModel(ERModel):
         mirror: bool = False,
         assignment: str = "teacher",
         pace: float = 1.0,
+        borrowing: int | None = None,
         loop_bias: bool = False,
         penalties: Sequence[float] = (1e-5, 1e-4, 1e-3),
         initialization: str = "teacher",
@@ -98,7 +101,7 @@ class HRSModel(ERModel):
         require_among(VARIANTS, variant=variant)
         require_among(("teacher", "uniform", "normal"), initialization=initialization)
         require_positive(embedding_dim=embedding_dim, num_clusters=num_clusters, num_sub_relations=num_sub_relations)
-        require_positive(teacher_dim=teacher_dim, teacher_epochs=teacher_epochs)
+        require_positive(teacher_dim=teacher_dim, teacher_epochs=teacher_epochs, borrowing=borrowing)
         require_rate(entity_dropout=entity_dropout, relation_dropout=relation_dropout)
         if len(penalties) != 3:
             raise InputError(f"penalties needs three weights (cluster, relation, sub-relation), not {penalties!r}.")
@@ -143,6 +146,7 @@ class HRSModel(ERModel):
                 use_clusters=use_clusters,
                 rotation=rotation,
                 pace=float(pace),
+                borrowed=_borrowed(triples_factory, borrowing),
                 rate=relation_dropout,
                 **shared,
             ),
@@ -175,6 +179,7 @@ class HRSModel(ERModel):
             "mirror": mirror,
             "loop_bias": loop_bias,
             "pace": pace,
+            "borrowing": borrowing,
             "assignment": assignment,
             "penalties": list(penalties),
             "initialization": initialization,
@@ -304,6 +309,12 @@ def _teacher_vectors(factory: CoreTriplesFactory, teacher: Any, dim: int, epochs
             f"but its shapes are {tuple(entities.shape)} and {tuple(relations.shape)}."
         )
     return entities, relations
+
+
+def _borrowed(factory: CoreTriplesFactory, borrowing: int | None) -> Tensor:
+    counts = factory.mapped_triples[:, 1].bincount(minlength=factory.real_num_relations)
+    shares = borrowing / (borrowing + counts) if borrowing else torch.zeros(len(counts))
+    return shares.repeat_interleave(1 + factory.create_inverse_triples)
 
 
 def _clusters(factory: CoreTriplesFactory, given: Any, count: int | None) -> int | Tensor:

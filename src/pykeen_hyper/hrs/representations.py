@@ -53,14 +53,28 @@ class Table(_Trained):
 
 
 class HierarchicalRelations(_Trained):
-    """Equation 4, for each of a relation's options: cluster + relation + sub-relation."""
+    """Equation 4, for each of a relation's options: cluster + relation + sub-relation.
+
+    The first and last count by ``pace``, and a relation's cluster also by its ``borrowed`` share of the remainder.
+    """
+
+    cluster_paces: Tensor
 
     def __init__(
-        self, hierarchy: Hierarchy, dim: int, *, use_clusters: bool, rotation: bool, pace: float, **kwargs: Any
+        self,
+        hierarchy: Hierarchy,
+        dim: int,
+        *,
+        use_clusters: bool,
+        rotation: bool,
+        pace: float,
+        borrowed: Tensor,
+        **kwargs: Any,
     ) -> None:
         super().__init__(len(hierarchy.options), (hierarchy.options.shape[1], dim), **kwargs)
         self._hierarchy, self.rotation = (hierarchy,), rotation  # a tuple, because the model owns that module
         self.pace = pace
+        self.register_buffer("cluster_paces", (pace + (1 - pace) * borrowed)[:, None], persistent=False)
         self.clusters = nn.Parameter(torch.zeros(int(hierarchy.clusters.max()) + 1, self.stored_dim), use_clusters)
         self.own = nn.Parameter(torch.zeros(self.max_id, self.stored_dim))
         self.sub_relations = nn.Parameter(torch.zeros(len(hierarchy.centroids), self.stored_dim))
@@ -69,7 +83,8 @@ class HierarchicalRelations(_Trained):
         (hierarchy,) = self._hierarchy
         vectors = gather(self.own, ids, sparse=sparse)
         if self.clusters.requires_grad:
-            vectors = vectors + self.pace * gather(self.clusters, hierarchy.clusters[ids], sparse=sparse)
+            clusters = gather(self.clusters, hierarchy.clusters[ids], sparse=sparse)
+            vectors = torch.addcmul(vectors, clusters, self.cluster_paces[ids])
         vectors, options = vectors[..., None, :], hierarchy.options[ids]
         if len(self.sub_relations) > 1:
             present = (options > 0)[..., None] * self.pace

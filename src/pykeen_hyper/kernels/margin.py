@@ -5,6 +5,8 @@ A triple here has four columns: head, relation, tail, and the row of its whole r
 projection if there are normals.
 """
 
+from typing import Any
+
 import numpy as np
 
 from .simd import LANES, Array, Vector, absolute, add_to, dot, inline, kernel, load, splat, store, total, where_greater
@@ -43,13 +45,6 @@ def _vectors(tables: Tables, ids: Ids, column: int) -> tuple[Vector, Vector, Vec
 
 
 @inline
-def _gap(tables: Tables, ids: Ids, column: int, height: float) -> Vector:
-    head, relation, tail = _vectors(tables, ids, column)
-    gap = head + relation - tail
-    return gap - load(tables[2], ids[1], column) * height if len(tables[2]) else gap
-
-
-@inline
 def _slope(gap: Vector, norm: int, weight: float) -> Vector:
     if norm == 1:
         return where_greater(gap, 0.0, -weight, where_greater(0.0, gap, weight, 0.0))
@@ -57,24 +52,25 @@ def _slope(gap: Vector, norm: int, weight: float) -> Vector:
 
 
 @inline
-def _score(tables: Tables, ids: Ids, norm: int) -> tuple[float, float, float]:
+def _score(tables: Tables, ids: Ids, norm: int) -> tuple[Any, Any, Any]:
     """The score before any root, and for TransH w . (h - t) and w . slope."""
-    height, sums, leans = np.float32(0), splat(0.0), splat(0.0)
-    if len(tables[2]):
-        for column in range(0, tables[0].shape[1], LANES):
-            sums += load(tables[2], ids[1], column) * (
-                load(tables[0], ids[0], column) - load(tables[0], ids[2], column)
-            )
-        height, sums = total(sums), splat(0.0)
+    project, sums, leans = len(tables[2]) > 0, splat(0.0), splat(0.0)
+    height = (
+        dot(tables[2], ids[1], tables[0], ids[0]) - dot(tables[2], ids[1], tables[0], ids[2])
+        if project
+        else np.float32(0)
+    )
     for column in range(0, tables[0].shape[1], LANES):
+        head, relation, tail = _vectors(tables, ids, column)
         if norm == 0:
-            head, relation, tail = _vectors(tables, ids, column)
             sums += head * relation * tail
             continue
-        gap = _gap(tables, ids, column, height)
+        gap = head + relation - tail
+        if project:
+            normal = load(tables[2], ids[1], column)
+            gap -= normal * height
+            leans += _slope(gap, norm, 1.0) * normal
         sums -= absolute(gap) if norm == 1 else gap * gap
-        if len(tables[2]):
-            leans += _slope(gap, norm, 1.0) * load(tables[2], ids[1], column)
     return total(sums), height, total(leans)
 
 
@@ -116,37 +112,63 @@ def forward(
         losses[row] = loss
 
 
+@inline
+def _add_gradient(tables: Tables, ids: Ids, role: int, norm: int, notes: tuple[float, ...], grads: Tables) -> None:
+    """For the triple's head (``role`` 0), relation (1) or tail (2)."""
+    weight, height, lean = notes
+    grad, row = (grads[1], ids[3]) if role == 1 else (grads[0], ids[0] if role == 0 else ids[2])
+    if norm == 0:
+        for column in range(0, grad.shape[1], LANES):
+            head, relation, tail = _vectors(tables, ids, column)
+            add_to(grad, row, column, (relation if role == 0 else head) * (relation if role == 2 else tail) * weight)
+        return
+    weight = -weight if role == 2 else weight
+    if not len(tables[2]):
+        for column in range(0, grad.shape[1], LANES):
+            head, relation, tail = _vectors(tables, ids, column)
+            add_to(grad, row, column, _slope(head + relation - tail, norm, weight))
+        return
+    for column in range(0, grad.shape[1], LANES):
+        (head, relation, tail), normal = _vectors(tables, ids, column), load(tables[2], ids[1], column)
+        slope = _slope(head + relation - tail - normal * height, norm, weight)
+        if role == 1:
+            add_to(grads[2], ids[1], column, 0.0 - slope * height - (head - tail) * (lean * weight))
+        add_to(grad, row, column, slope if role == 1 else slope - normal * (lean * weight))
+
+
+@inline
+def _add_gradients(
+    start: int,
+    stop: int,
+    tables: Tables,
+    triples: Array,
+    role: int,
+    norm: int,
+    notes: Array,
+    scale: float,
+    grads: Tables,
+) -> None:
+    chosen, count = np.empty(len(triples) + 1, np.int64), 0
+    for i in range(len(triples)):  # listed first, since a branch on each triple could not be predicted
+        owner = np.int64(np.uint32(triples[i, 1] * _SCATTER)) * len(tables[0]) >> 32 if role == 1 else triples[i, role]
+        chosen[count] = i
+        count += (notes[i, 0] != 0) & (start <= owner) & (owner < stop)
+    for place in range(count):
+        i = chosen[place]
+        _add_gradient(
+            tables, _ids(triples, i), role, norm, (notes[i, 0] * np.float32(scale), notes[i, 1], notes[i, 2]), grads
+        )
+
+
 @kernel
 def backward(
     start: int, stop: int, tables: Tables, triples: Array, norm: int, notes: Array, scale: float, grads: Tables
 ) -> None:
     """Add ``scale`` times the gradients for the entities ``start:stop``, and for the same share of the relations."""
-    entities, dim = tables[0].shape
-    chosen = np.empty(len(triples) + 1, np.int64)
-    for role in (0, 2, 1):
-        count = 0
-        for i in range(len(triples)):  # listed first, since a branch on each triple could not be predicted
-            owner = triples[i, role] if role != 1 else np.int64(np.uint32(triples[i, 1] * _SCATTER)) * entities >> 32
-            chosen[count] = i
-            count += (notes[i, 0] != 0) & (start <= owner) & (owner < stop)
-        for i in chosen[:count]:
-            ids, weight, height = _ids(triples, i), notes[i, 0] * np.float32(scale), notes[i, 1]
-            lean = notes[i, 2] * weight
-            for column in range(0, dim, LANES):
-                head, relation, tail = _vectors(tables, ids, column)
-                if norm == 0:
-                    slope = (relation * tail if role == 0 else head * (tail if role == 1 else relation)) * weight
-                else:
-                    slope = _slope(_gap(tables, ids, column, height), norm, weight)
-                    if len(tables[2]) and role == 1:
-                        add_to(grads[2], ids[1], column, 0.0 - slope * height - (head - tail) * lean)
-                    elif len(tables[2]):
-                        slope -= load(tables[2], ids[1], column) * lean
-                    slope *= np.float32(1 - 2 * (role == 2))
-                if role == 1:
-                    add_to(grads[1], ids[3], column, slope)
-                else:
-                    add_to(grads[0], ids[role], column, slope)
+    # With the role a constant, the inner loops have no branch on it, and run several times faster.
+    _add_gradients(start, stop, tables, triples, 0, norm, notes, scale, grads)
+    _add_gradients(start, stop, tables, triples, 2, norm, notes, scale, grads)
+    _add_gradients(start, stop, tables, triples, 1, norm, notes, scale, grads)
 
 
 @kernel

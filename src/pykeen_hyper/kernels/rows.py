@@ -23,7 +23,7 @@ def pair_dots(start: int, stop: int, a: Array, a_rows: Array, b: Array, b_rows: 
 
 @kernel
 def pair_sums(start: int, stop: int, owners: Array, table: Array, rows: Array, weights: Array, out: Array) -> None:
-    """Set ``out[start:stop]``. An owner's pairs are chained first, so that its row is summed in float32 and in cache."""
+    """Set ``out[start:stop]``. An owner's pairs are chained first, so that it is summed in float32 and in cache."""
     lasts, earlier = np.full(stop - start + 1, -1, np.int32), np.empty(len(owners), np.int32)
     for i in range(len(owners)):
         place = owners[i] - start + 1 if (start <= owners[i]) & (owners[i] < stop) else 0

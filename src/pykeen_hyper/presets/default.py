@@ -8,11 +8,15 @@ import torch
 
 from ..data.splits import Splits
 from ..hrs.models import DistMultHRS, HRSModel, TransEHRS, TransHHRS
+from ..training.diffusion import mixing_time
 from ..transformer.model import HyTransformer
 from .merging import merged
 
 #: Above this many entities, narrower vectors keep the tables within a few gigabytes.
 _LARGE = 300_000
+_SMALL = 2000
+#: A `mixing_time` from which a graph counts as one of long paths, like a taxonomy
+_SLOW_MIXING = 32
 
 
 def default_model(splits: Splits) -> type:
@@ -25,7 +29,10 @@ def default_recipe(model: type, splits: Splits, epochs: int | None) -> dict[str,
     queries = 2 * training.num_triples + len(training.statements.qualifiers)
     largest_batch = 1024 if transformer else 512  # a query's cost grows with its batch, whose entities are candidates
     batch_size = min(largest_batch, max(32, 2 ** round(math.log2(queries / 50))))
-    epochs = epochs or min(60, max(3, round((23 if transformer else 9) * (500_000 / queries) ** 0.4)))
+    own = {} if transformer else _embeddings(model, splits)
+    # Long training would wear away a start that already holds the graph's shape.
+    usual = 23 if transformer else 4 if own.get("training_loop_kwargs", {}).get("diffusion", 0) >= _SLOW_MIXING else 9
+    epochs = epochs or min(60, max(3, round(usual * (500_000 / queries) ** 0.4)))
     shared = {
         "loss": "crossentropy",
         "optimizer": "adamw",
@@ -39,7 +46,7 @@ def default_recipe(model: type, splits: Splits, epochs: int | None) -> dict[str,
     }
     if splits.validation is not None:
         shared |= _validation(splits.validation.num_triples * training.num_entities / queries, epochs)
-    return merged(shared, _transformer(epochs) if transformer else _embeddings(model, splits))
+    return merged(shared, _transformer(epochs) if transformer else own)
 
 
 def _validation(scores_per_query: float, epochs: int) -> dict[str, Any]:
@@ -87,7 +94,7 @@ def _embeddings(model: type, splits: Splits) -> dict[str, Any]:
     Otherwise, the fewer triples an entity has, the more weight decay it takes.
     """
     entities, redundancy = splits.training.num_entities, _redundancy(splits)
-    dim = 128 if entities > _LARGE or entities < 2000 else 384 if redundancy > 0.5 else 192
+    dim = 128 if entities > _LARGE or entities < _SMALL else 384 if redundancy > 0.5 else 192
     if not issubclass(model, HRSModel):
         sized = {"embedding_dim": 128} if "embedding_dim" in inspect.signature(model.__init__).parameters else {}
         return {"create_inverse_triples": True, "optimizer_kwargs": {"lr": 0.02}, "model_kwargs": sized}
@@ -100,8 +107,9 @@ def _embeddings(model: type, splits: Splits) -> dict[str, Any]:
         "num_sub_relations": 2,
         "teacher_dim": 64,
     }
-    if issubclass(model, TransEHRS | TransHHRS):
+    if translation := issubclass(model, TransEHRS | TransHHRS):
         arguments |= {"embedding_dim": min(dim, 192), "assignment": "best", "scoring_fct_norm": 2, "power_norm": True}
+        arguments |= {"pace": 0.1, "borrowing": 50}
         rate, decay = 0.02, 0.3
     else:
         arguments |= {
@@ -114,4 +122,18 @@ def _embeddings(model: type, splits: Splits) -> dict[str, Any]:
         rate, decay = 0.04, 0.4
     sparsity = min(3, max(1, 15 * entities / splits.training.num_triples))
     optimizer = {"lr": rate, "weight_decay": round(decay * 0.1**redundancy * sparsity ** (1 - redundancy), 3)}
-    return {"create_inverse_triples": True, "model_kwargs": arguments, "optimizer_kwargs": optimizer}
+    recipe = {"create_inverse_triples": True, "model_kwargs": arguments, "optimizer_kwargs": optimizer}
+    sparse = sparsity >= 2 and redundancy < 0.5 and entities >= _SMALL
+    return merged(recipe, _diffused(splits, translation) if sparse else {})
+
+
+def _diffused(splits: Splits, translation: bool) -> dict[str, Any]:
+    """A sparse graph starts from its own shape, which a low rate keeps.
+
+    That start uses few dimensions. It costs DistMult more than it gains, unless the graph's paths are very long.
+    """
+    steps = mixing_time(splits.training.mapped_triples, splits.training.num_entities, most=64)
+    if steps < (3 if translation else _SLOW_MIXING):
+        return {}
+    optimizer = {"lr": 0.005 if translation else 0.003, "weight_decay": 0.5}
+    return {"training_loop_kwargs": {"diffusion": steps}, "optimizer_kwargs": optimizer}

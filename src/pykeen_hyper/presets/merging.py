@@ -10,6 +10,7 @@ from pykeen.stoppers import stopper_resolver
 from pykeen.training import training_loop_resolver
 
 from ..errors import InputError
+from ..settings import OPAQUE
 
 _RESOLVERS: dict[str, Any] = {
     "loss": loss_resolver,
@@ -34,6 +35,16 @@ def merged(base: Mapping[str, Any], changes: Mapping[str, Any]) -> dict[str, Any
     for key, value in changes.items():
         out[key] = {**out.get(key, {}), **value} if key.endswith("_kwargs") and isinstance(value, Mapping) else value
     return out
+
+
+def as_started(preset: Mapping[str, Any], settings: Mapping[str, Any]) -> dict[str, Any]:
+    """The preset with the values that it had in the release that started a run with these stored settings."""
+
+    def plain(values: Mapping[str, Any]) -> dict[str, Any]:
+        return {name: value for name, value in values.items() if OPAQUE not in str(value)}
+
+    stored = {name: settings.get(name, value) for name, value in preset.items()}
+    return plain({name: plain(value) if name.endswith("_kwargs") else value for name, value in stored.items()})
 
 
 def override(preset: Mapping[str, Any], given: Mapping[str, Any]) -> dict[str, Any]:

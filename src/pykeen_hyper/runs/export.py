@@ -27,7 +27,9 @@ def relation_vectors(model: Any) -> Tensor:
     if isinstance(model, HyTransformer):
         return model.relation_norm(model.relations[::2])
     if isinstance(model, HRSModel):
-        vectors = model.relations.own + model.relations.pace * model.relations.clusters[model.hierarchy.clusters]
+        vectors = (
+            model.relations.own + model.relations.cluster_paces * model.relations.clusters[model.hierarchy.clusters]
+        )
     elif isinstance(model, ERModel) and model.relation_representations:
         vectors = torch.cat(
             [as_real(part()).reshape(model.num_relations, -1) for part in model.relation_representations], dim=1

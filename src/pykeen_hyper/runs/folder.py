@@ -2,7 +2,6 @@
 
 import json
 from dataclasses import asdict
-from importlib.metadata import version
 from os import PathLike
 from pathlib import Path
 from typing import Any
@@ -19,6 +18,7 @@ from ..errors import InputError
 from ..evaluation.protocol import Protocol
 from ..ops import processes
 from ..ops.devices import choose_device
+from ..settings import release
 from .rebuild import build_model, describe_model, weights_of
 from .run import Run
 from .storage import checksum, locate, transaction
@@ -31,6 +31,10 @@ _FILES = ("weights.safetensors", "vocabulary.json", "facts.tsv", "qualifiers.tsv
 
 def is_finished(folder: Path) -> bool:
     return locate(folder, _MANIFEST).exists()
+
+
+def is_from_this_release(folder: Path) -> bool:
+    return _read_json(folder, _MANIFEST).get("written_by") == release()
 
 
 def require_room(folder: Path, *, overwrite: bool) -> None:
@@ -58,7 +62,7 @@ def save(result: PipelineResult | Run, folder: str | PathLike[str], *, overwrite
     factory, parts = run.splits.training, run.splits.named()
     manifest = {
         "format_version": FORMAT_VERSION,
-        "written_by": f"pykeen-hyper {version('pykeen-hyper')}",
+        "written_by": release(),
         "model": describe_model(run.model, run.settings),
         "protocol": asdict(run.protocol),
         "splits": {name: part.num_triples for name, part in parts.items()},

@@ -14,7 +14,7 @@ from .export import relation_vectors
 if TYPE_CHECKING:
     from .run import Run
 
-_SAMPLES, _MAPPED = 8, 500
+_SAMPLES, _SHOWN, _MAPPED = 8, 5, 500
 
 
 def render(run: "Run") -> str:
@@ -35,18 +35,20 @@ def _samples(run: "Run") -> list[dict[str, Any]]:
     factory = run.splits.testing or run.splits.training
     rows = torch.randperm(factory.num_triples, generator=torch.Generator().manual_seed(0))[:_SAMPLES]
     drawn = factory.with_statements(factory.statements.take(rows).cut(run.protocol.max_qualifiers))
+    heads = torch.cat([facts.triples[:, 0] for facts in run.splits.facts])
+    most_known = heads.bincount()[drawn.mapped_triples[:, 0]].tolist()
     return [
         {
             "query": (head, relation, pairs),
             "answer": tail,
-            "predictions": _best_but_known(run.predict(head, relation, None, pairs, top=None), tail),
+            "predictions": _best_but_known(run.predict(head, relation, None, pairs, top=_SHOWN + known), tail),
         }
-        for head, relation, tail, pairs in drawn.labelled()
+        for (head, relation, tail, pairs), known in zip(drawn.labelled(), most_known, strict=True)
     ]
 
 
 def _best_but_known(table: pd.DataFrame, answer: str) -> list[str]:
-    return table["entity"][~table["known"] | (table["entity"] == answer)].head(5).tolist()
+    return table["entity"][~table["known"] | (table["entity"] == answer)].head(_SHOWN).tolist()
 
 
 def _hierarchy(run: "Run") -> dict[str, Any]:

@@ -9,8 +9,8 @@ from typing import Any
 from ..errors import InputError
 from ..experiment import Experiment
 from ..ops import processes
-from ..training.checkpoint import FILE_NAME
-from .folder import CHECKPOINT, is_finished, load, require_room, save
+from ..training.checkpoint import FILE_NAME, identity_from_other_release
+from .folder import CHECKPOINT, is_finished, is_from_this_release, load, require_room, save
 from .run import Run
 
 logger = logging.getLogger(__name__)
@@ -43,9 +43,12 @@ def train(
     done = resume and is_finished(out) and not interrupted and not overwrite
     require_room(out, overwrite=overwrite or done or (resume and interrupted and is_finished(out)))
     earlier = init_from if init_from is None or isinstance(init_from, Run) else load(init_from, device="cpu")
-    experiment = Experiment(init_from=earlier, **arguments)
+    started = identity_from_other_release(checkpoint.parent) if resume else {}
     if done:
-        run = load(out, device=experiment.device)
+        run = load(out, device=arguments.get("device"))
+        started = {} if is_from_this_release(out) else run.settings
+    experiment = Experiment(init_from=earlier, started=started, **arguments)
+    if done:
         if changed := [
             name
             for name in run.settings | experiment.settings

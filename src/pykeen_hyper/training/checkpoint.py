@@ -4,21 +4,31 @@ import json
 import os
 import time
 from collections import Counter
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 import safetensors.torch
+from pykeen.constants import PYKEEN_CHECKPOINTS
 from safetensors import SafetensorError, safe_open
 from torch import Tensor
 
 from ..errors import InputError
 from ..ops import processes
+from ..settings import release, without_unset
 
 FILE_NAME = "state.safetensors"
 _VERSION = 1
 #: Without a given frequency, writing takes about one part in this many of the training time.
 _PATIENCE = 30
+
+
+def checkpoint_folder(options: Mapping[str, Any]) -> Path | None:
+    """Where PyKEEN's training arguments put a checkpoint, if they ask for one."""
+    name = options.get("checkpoint_name")
+    return None if name is None else Path(options.get("checkpoint_directory") or PYKEEN_CHECKPOINTS, name)
 
 
 def _pack(value: Any, tensors: dict[str, Tensor]) -> Any:
@@ -63,7 +73,12 @@ class Checkpoint:
             return
         start = time.monotonic()
         tensors: dict[str, Tensor] = {}
-        header = {"version": _VERSION, "identity": self.identity, "state": _pack(state, tensors)}
+        header = {
+            "version": _VERSION,
+            "written_by": release(),
+            "identity": self.identity,
+            "state": _pack(state, tensors),
+        }
         self.path.parent.mkdir(parents=True, exist_ok=True)
         partial = self.path.with_suffix(".partial")
         safetensors.torch.save_file(tensors, partial, metadata={"pykeen-hyper": json.dumps(header)})
@@ -76,15 +91,30 @@ class Checkpoint:
     def load(self) -> dict[str, Any] | None:
         if not self.path.exists():
             return None
-        try:
-            with safe_open(self.path, "pt") as file:
-                header = json.loads(file.metadata()["pykeen-hyper"])
-                if header["version"] > _VERSION:
-                    raise InputError(f"{self.path} is from a newer pykeen-hyper. Upgrade to resume it.")
-                if changed := [name for name, value in self.identity.items() if header["identity"].get(name) != value]:
-                    raise InputError(
-                        f"{self.path} is from a run with different {', '.join(changed)}, so it cannot be resumed."
-                    )
-                return _unpack(header["state"], file)
-        except (SafetensorError, KeyError, TypeError, json.JSONDecodeError) as error:
-            raise InputError(f"{self.path} is damaged ({error}). Delete it to start again.") from error
+        with _opened(self.path) as (file, header):
+            then, now = without_unset(header["identity"]), without_unset(self.identity)
+            if changed := [name for name in self.identity if then.get(name) != now.get(name)]:
+                raise InputError(
+                    f"{self.path} is from a run with different {', '.join(changed)}, so it cannot be resumed."
+                )
+            return _unpack(header["state"], file)
+
+
+def identity_from_other_release(folder: Path) -> dict[str, Any]:
+    """That of the checkpoint in the folder; empty if there is none, or if this release wrote it."""
+    if not (folder / FILE_NAME).exists():
+        return {}
+    with _opened(folder / FILE_NAME) as (_, header):
+        return {} if header.get("written_by") == release() else header["identity"]
+
+
+@contextmanager
+def _opened(path: Path) -> Iterator[tuple[Any, dict[str, Any]]]:
+    try:
+        with safe_open(path, "pt") as file:
+            header = json.loads(file.metadata()["pykeen-hyper"])
+            if header["version"] > _VERSION:
+                raise InputError(f"{path} is from a newer pykeen-hyper. Upgrade to resume it.")
+            yield file, header
+    except (SafetensorError, KeyError, TypeError, json.JSONDecodeError) as error:
+        raise InputError(f"{path} is damaged ({error}). Delete it to start again.") from error

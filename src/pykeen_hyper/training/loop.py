@@ -4,12 +4,10 @@ import math
 import time
 from collections.abc import Callable, Mapping
 from copy import deepcopy
-from pathlib import Path
 from typing import Any
 
 import numpy as np
 import torch
-from pykeen.constants import PYKEEN_CHECKPOINTS
 from pykeen.models import Model
 from pykeen.stoppers import Stopper
 from pykeen.training import SLCWATrainingLoop, callbacks
@@ -26,7 +24,7 @@ from ..ops.allocator import reusing_memory
 from ..ops.dispatch import draw_seed
 from ..ops.progress import progress_bar
 from .best import BestWeights
-from .checkpoint import Checkpoint
+from .checkpoint import Checkpoint, checkpoint_folder
 from .choice import choose_objective
 from .diffusion import diffuse
 from .identity import describe_training, scheduler_state
@@ -173,13 +171,12 @@ class HyperTrainingLoop(SLCWATrainingLoop):
     def _checkpoint(
         self, factory: CoreTriplesFactory, stopper: Stopper | None, settings: dict[str, Any], options: dict[str, Any]
     ) -> Checkpoint | None:
-        name, directory, minutes = (
-            options.pop(f"checkpoint_{key}", None) for key in ("name", "directory", "frequency")
-        )
-        if name is None:
+        folder = checkpoint_folder(options)
+        *_, minutes = [options.pop(f"checkpoint_{key}", None) for key in ("name", "directory", "frequency")]
+        if folder is None:
             return None
         identity = describe_training(self, factory, stopper) | settings | self.identity
-        return Checkpoint(Path(directory or PYKEEN_CHECKPOINTS, name), identity, minutes)
+        return Checkpoint(folder, identity, minutes)
 
     def _start_afresh(self, factory: CoreTriplesFactory) -> None:
         self.model.reset_parameters_()

@@ -1,0 +1,47 @@
+import pytest
+import torch
+from helpers import as_splits, build
+from torch.nn import functional
+
+from pykeen_hyper import StatementFactory, pipeline
+from pykeen_hyper.experiment import Experiment
+from pykeen_hyper.training.diffusion import diffuse
+
+
+def test_a_step_averages_over_neighbours_in_both_directions():
+    factory = StatementFactory.from_labeled_triples([list("arb"), list("asb"), list("crb")])
+    model = build("HyTransformer", factory)
+    before, share = model.entities.detach().clone(), 6**-0.5
+    diffuse(model, factory.mapped_triples, 1)
+    averaged = functional.normalize(
+        torch.tensor([[1 / 2, share, 0], [share, 1 / 3, share], [0, share, 1 / 2]]) @ before
+    )
+    expected = functional.normalize(averaged - averaged.mean(0)) * before.norm(dim=1).mean()
+    torch.testing.assert_close(model.entities.detach(), expected)
+
+
+@pytest.mark.parametrize("model", ["DistMultHRS", "DistMult"])
+def test_training_starts_with_like_vectors_for_near_entities(model):
+    chain = StatementFactory.from_labeled_triples([[f"{i:03}", "next", f"{i + 1:03}"] for i in range(300)])
+    settings = {"epochs": 1, "optimizer_kwargs": {"lr": 1e-6}, "training_loop_kwargs": {"diffusion": 40}}
+    result = pipeline(**as_splits([chain] * 3), model=model, stopper=None, use_tqdm=False, **settings)
+    vectors = result.model.eval().entity_representations[0]()
+    near, far = (torch.cosine_similarity(vectors[gap:], vectors[:-gap]).mean() for gap in (2, 100))
+    assert near > 0.9 and abs(far) < 0.15
+
+
+def test_the_default_diffuses_for_as_long_as_the_graph_allows():
+    def steps(neighbour, **arguments):
+        rows = [[str(i), "r", str(neighbour(i, k))] for i in range(3000) for k in (1, 2, 3)]
+        return Experiment(training=rows, **arguments).arguments["training_loop_kwargs"].get("diffusion", 0)
+
+    def ring(i, k):
+        return (i + k) % 3000
+
+    def hubs(i, k):
+        return (i // k**3 + k) % 400
+
+    assert steps(ring, model="TransEHRS") == steps(ring, model="DistMultHRS") > 32
+    assert 0 < steps(hubs, model="TransEHRS") < 10
+    assert steps(hubs, model="DistMultHRS") == 0
+    assert steps(ring, model_kwargs={"initialization": "uniform"}) == 0
