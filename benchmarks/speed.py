@@ -6,6 +6,7 @@ from pathlib import Path
 
 import speed_transformer
 import speed_triples
+import time_to_quality
 from common import run_groups, seconds
 
 
@@ -34,6 +35,7 @@ GROUPS = {
     "transformer-ranking": speed_transformer.ranking,
     "paper-budget": speed_transformer.paper_budget,
     "stock-call": speed_triples.stock_call,
+    "time-to-quality": time_to_quality.rows,
     "start-up": start_up,
 }
 

@@ -4,7 +4,7 @@ import time
 from itertools import count
 
 import torch
-from common import dataset
+from common import apart, dataset
 from pykeen.models import ComplEx
 from pykeen.training import LCWATrainingLoop
 from pykeen.training.callbacks import TrainingCallback
@@ -12,8 +12,6 @@ from pykeen.training.callbacks import TrainingCallback
 import pykeen_hyper
 
 GOAL = 0.30
-#: PyKEEN is stopped after this many times our own time.
-PATIENCE = 10
 
 
 def validation_mrr(model):
@@ -36,35 +34,43 @@ def ours(device):
 
 
 class Finish(TrainingCallback):
-    def __init__(self, limit):
+    def __init__(self):
         super().__init__()
-        self.limit, self.seconds, self.mrr, self.start = limit, 0, 0, time.perf_counter()
+        self.seconds, self.mrr, self.start = 0, 0, time.perf_counter()
 
     def post_epoch(self, **_):
         self.seconds += time.perf_counter() - self.start
         self.mrr = validation_mrr(self.model)
-        self.training_loop._should_stop = self.mrr >= GOAL or self.seconds > self.limit
+        self.training_loop._should_stop = self.mrr >= GOAL
         self.start = time.perf_counter()
 
 
-def theirs(device, limit, *, dim=64, rate=0.01, decay=0.0, batch_size=512):
+def theirs(device, *, dim=64, rate=0.02, decay=0.2, batch_size=256, epochs=5):
     """ComplEx, which PyKEEN scores by matrix product, with reciprocal relations and a softmax over all entities."""
     plain = dataset("fb15k237").training
     training = plain.with_statements(plain.statements, inverse=True)
-    model = ComplEx(triples_factory=training, embedding_dim=dim, loss="crossentropy", regularizer="no", random_seed=0)
-    for table in (*model.entity_representations, *model.relation_representations):
-        table.initializer = lambda weights: torch.nn.init.normal_(weights, std=0.1)
-    optimizer = torch.optim.AdamW(model.to(device).get_grad_params(), lr=rate, weight_decay=decay)
-    loop = LCWATrainingLoop(
-        model=model, triples_factory=training, optimizer=optimizer, automatic_memory_optimization=False
+    start = {
+        f"{kind}_initializer": lambda weights: torch.nn.init.normal_(weights, std=0.1)
+        for kind in ("entity", "relation")
+    }
+    model = ComplEx(
+        triples_factory=training, embedding_dim=dim, loss="crossentropy", regularizer="no", random_seed=0, **start
     )
-    finish = Finish(limit)
-    loop.train(training, num_epochs=1000, batch_size=batch_size, callbacks=finish, use_tqdm=False)
+    loop = LCWATrainingLoop(
+        model=model.to(device),
+        triples_factory=training,
+        optimizer="adamw",
+        optimizer_kwargs={"lr": rate, "weight_decay": decay},
+        lr_scheduler="linear",
+        lr_scheduler_kwargs={"start_factor": 1, "end_factor": 0, "total_iters": epochs},
+        automatic_memory_optimization=False,
+    )
+    finish = Finish()
+    loop.train(training, num_epochs=epochs, batch_size=batch_size, callbacks=finish, use_tqdm=False)
     return finish.seconds, finish.mrr
 
 
 def rows(device):
-    our_seconds, our_mrr = ours(device)
-    their_seconds, their_mrr = theirs(device, PATIENCE * our_seconds)
-    yield f"seconds to MRR {GOAL:.2f}", "PyKEEN's ComplEx", our_seconds, their_seconds, False
-    yield "the MRR by then", "PyKEEN's ComplEx", our_mrr, their_mrr, True
+    times, results = zip(apart(ours, device), apart(theirs, device), strict=True)
+    yield f"seconds to a validation MRR of {GOAL:.2f}", "PyKEEN's ComplEx", *times, False
+    yield "the MRR by then", "PyKEEN's ComplEx", *results, True

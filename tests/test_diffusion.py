@@ -30,7 +30,7 @@ def test_training_starts_with_like_vectors_for_near_entities(model):
     assert near > 0.9 and abs(far) < 0.15
 
 
-def test_the_default_diffuses_for_as_long_as_the_graph_allows():
+def test_the_default_diffuses_only_a_graph_of_long_paths():
     def steps(neighbour, **arguments):
         rows = [[str(i), "r", str(neighbour(i, k))] for i in range(3000) for k in (1, 2, 3)]
         return Experiment(training=rows, **arguments).arguments["training_loop_kwargs"].get("diffusion", 0)
@@ -42,6 +42,5 @@ def test_the_default_diffuses_for_as_long_as_the_graph_allows():
         return (i // k**3 + k) % 400
 
     assert steps(ring, model="TransEHRS") == steps(ring, model="DistMultHRS") > 32
-    assert 0 < steps(hubs, model="TransEHRS") < 10
-    assert steps(hubs, model="DistMultHRS") == 0
+    assert steps(hubs, model="TransEHRS") == steps(hubs, model="DistMultHRS") == 0
     assert steps(ring, model_kwargs={"initialization": "uniform"}) == 0

@@ -15,8 +15,6 @@ from .merging import merged
 #: Above this many entities, narrower vectors keep the tables within a few gigabytes.
 _LARGE = 300_000
 _SMALL = 2000
-#: A `mixing_time` from which a graph counts as one of long paths, like a taxonomy
-_SLOW_MIXING = 32
 
 
 def default_model(splits: Splits) -> type:
@@ -31,7 +29,7 @@ def default_recipe(model: type, splits: Splits, epochs: int | None) -> dict[str,
     batch_size = min(largest_batch, max(32, 2 ** round(math.log2(queries / 50))))
     own = {} if transformer else _embeddings(model, splits)
     # Long training would wear away a start that already holds the graph's shape.
-    usual = 23 if transformer else 4 if own.get("training_loop_kwargs", {}).get("diffusion", 0) >= _SLOW_MIXING else 9
+    usual = 23 if transformer else 4 if "diffusion" in own.get("training_loop_kwargs", ()) else 9
     epochs = epochs or min(60, max(3, round(usual * (500_000 / queries) ** 0.4)))
     shared = {
         "loss": "crossentropy",
@@ -128,12 +126,9 @@ def _embeddings(model: type, splits: Splits) -> dict[str, Any]:
 
 
 def _diffused(splits: Splits, translation: bool) -> dict[str, Any]:
-    """A sparse graph starts from its own shape, which a low rate keeps.
-
-    That start uses few dimensions. It costs DistMult more than it gains, unless the graph's paths are very long.
-    """
+    """A graph of long paths, such as a taxonomy, starts from its own shape, which a low rate keeps."""
     steps = mixing_time(splits.training.mapped_triples, splits.training.num_entities, most=64)
-    if steps < (3 if translation else _SLOW_MIXING):
+    if steps < 32:
         return {}
     optimizer = {"lr": 0.005 if translation else 0.003, "weight_decay": 0.5}
     return {"training_loop_kwargs": {"diffusion": steps}, "optimizer_kwargs": optimizer}
