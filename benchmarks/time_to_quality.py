@@ -54,13 +54,13 @@ def theirs(device, *, dim=64, rate=0.02, decay=0.2, batch_size=256, epochs=5):
         for kind in ("entity", "relation")
     }
     model = ComplEx(
-        triples_factory=training, embedding_dim=dim, loss="crossentropy", regularizer="no", random_seed=0, **start
+        triples_factory=training, embedding_dim=dim, loss="crossentropy", regularizer=None, random_seed=0, **start
     )
     loop = LCWATrainingLoop(
         model=model.to(device),
         triples_factory=training,
-        optimizer="adamw",
-        optimizer_kwargs={"lr": rate, "weight_decay": decay},
+        optimizer="adam",
+        optimizer_kwargs={"lr": rate, "weight_decay": decay, "decoupled_weight_decay": True},
         lr_scheduler="linear",
         lr_scheduler_kwargs={"start_factor": 1, "end_factor": 0, "total_iters": epochs},
         automatic_memory_optimization=False,

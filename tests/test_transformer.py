@@ -126,6 +126,23 @@ def test_links_never_come_from_the_main_triple_being_learned(either_path):
     assert linked(HEAD) == ["", "def", ""]
 
 
+def test_with_repeats_links_come_from_any_other_statement(either_path):
+    factory = StatementFactory.from_labeled_triples([list("arb"), list("crdke"), list("crdkf")])
+    scorer = scorer_for(build("HyTransformer-links", factory, repeats=True).train())
+    probe, _ = scorer.prepare(Queries.of(factory.statements, torch.full((3,), TAIL)), torch.arange(6))
+    owners, entities, amounts = probe.bonuses
+    linked = ["".join(sorted("abcdef"[i] for i in entities[(owners == query) & (amounts > 0)])) for query in range(3)]
+    assert linked == ["", "df", "de"]
+
+
+def test_the_default_expects_repeats_where_validation_has_them(statements):
+    def expects(validation):
+        arguments = Experiment(training=statements[0], validation=validation, testing=statements[2]).arguments
+        return "repeats" in arguments["model_kwargs"]
+
+    assert expects(statements[0].take(range(20))) and not expects(statements[1])
+
+
 def test_attention_to_neighbours_never_reads_the_answer_in_training(either_path):
     factory = StatementFactory.from_labeled_triples([list("arb"), list("asc"), list("drb")])
     model = build("HyTransformer-links", factory, rare_dropout=None)

@@ -6,7 +6,7 @@ from typing import Any
 
 import torch
 
-from ..data.splits import Splits
+from ..data.splits import Splits, overlap
 from ..hrs.models import DistMultHRS, HRSModel, TransEHRS, TransHHRS
 from ..training.diffusion import mixing_time
 from ..transformer.model import HyTransformer
@@ -44,7 +44,7 @@ def default_recipe(model: type, splits: Splits, epochs: int | None) -> dict[str,
     }
     if splits.validation is not None:
         shared |= _validation(splits.validation.num_triples * training.num_entities / queries, epochs)
-    return merged(shared, _transformer(epochs) if transformer else own)
+    return merged(shared, _transformer(splits, epochs) if transformer else own)
 
 
 def _validation(scores_per_query: float, epochs: int) -> dict[str, Any]:
@@ -54,9 +54,12 @@ def _validation(scores_per_query: float, epochs: int) -> dict[str, Any]:
     return {"stopper": "early", "stopper_kwargs": settings}
 
 
-def _transformer(epochs: int) -> dict[str, Any]:
+def _transformer(splits: Splits, epochs: int) -> dict[str, Any]:
     """The longer the run, the more it must be kept from learning its statements by heart."""
-    length = min(1, epochs / 40)
+    length, repeated = min(1, epochs / 40), 0.0
+    if splits.validation is not None:
+        repeated = overlap(splits.validation.statements, splits.training.statements)["main_triples"]
+        repeated /= splits.validation.num_triples
     return {
         "model_kwargs": {
             "embedding_dim": 128,
@@ -72,7 +75,8 @@ def _transformer(epochs: int) -> dict[str, Any]:
             "loop_bias": True,
             "link_limit": 256,
             "neighbourhood_dim": 256,
-        },
+        }
+        | ({"repeats": True} if repeated > 0.2 else {}),
         "optimizer_kwargs": {"lr": 0.006, "weight_decay": 0.1},
         "training_kwargs": {"label_smoothing": round(0.2 + 0.3 * length, 2)},
     }

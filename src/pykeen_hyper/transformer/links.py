@@ -10,7 +10,7 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
-from ..data.keys import combine, group, triple_keys
+from ..data.keys import combine, group, statement_keys, triple_keys
 from ..data.queries import Queries
 from ..data.statements import Statements, expand, offsets_of
 from ..ops.distinct import distinct
@@ -21,7 +21,7 @@ from .encoder import Linear
 from .tokens import Tokens
 
 RANK = 32
-_SEVERAL = 0  # the source of a link that statements with different main triples give
+_SEVERAL = 0  # the source of a link that has more than one
 
 
 class Found(NamedTuple):
@@ -47,6 +47,7 @@ class Links(nn.Module):
     """A link is (entity, neighbour, kind). Its kind is the parts that the two play in a statement.
 
     Entities with more than ``limit`` links have none: a hub's neighbours say little, and would be most of the cost.
+    A link's source is its main triple, or with ``repeats`` its whole statement.
     """
 
     offsets: Tensor
@@ -54,14 +55,17 @@ class Links(nn.Module):
     kinds: Tensor
     #: For each kind, the two parts: 3r for relation r's head, 3r + 1 for its tail, and 3r + 2 for its qualifier value
     parts: Tensor
-    #: The key of the only main triple whose statements give a link
+    #: The key of a link's only source
     sources: Tensor
     #: The logarithm of how often each entity stands beside another
     degrees: Tensor
 
-    def __init__(self, statements: Statements, entities: int, relations: int, *, dim: int, limit: int) -> None:
+    def __init__(
+        self, statements: Statements, entities: int, relations: int, *, dim: int, limit: int, repeats: bool
+    ) -> None:
         super().__init__()
-        for name, tensor in _find_links(statements, entities, 3 * relations, limit).items():
+        self.repeats = repeats
+        for name, tensor in _find_links(statements, self._keys(statements), entities, 3 * relations, limit).items():
             self.register_buffer(name, tensor, persistent=False)  # rebuilt from the training statements
         self.reader = Linear(dim, RANK)
         #: For each part, a vector for when the query's entity plays it, and one for when the neighbour does
@@ -75,18 +79,21 @@ class Links(nn.Module):
         self.part_vectors.normal_(std=0.02)
         self.degree_weights.copy_(torch.tensor([2.0, 0.0, 0.0]))
 
+    def _keys(self, statements: Statements) -> Tensor:
+        return statement_keys(statements) if self.repeats else triple_keys(statements.triples)
+
     def counts(self, entities: Tensor) -> Tensor:
         return self.offsets[entities + 1] - self.offsets[entities]
 
     def of(self, tokens: Tokens, queries: Queries) -> Found:
-        """In training, a link that only the query's own main triple gives is barred, as it gives the answer away."""
+        """In training, a link whose only source is the query's own is barred, as it gives the answer away."""
         entities = tokens.entities
         mentions, links = expand(self.offsets[entities], self.counts(entities), queries.totals.get("links"))
         askers, neighbours = tokens.owners.index_select(0, mentions), self.neighbours.index_select(0, links).long()
         kinds, kind_rows = distinct(self.kinds.index_select(0, links))
         allowed: Tensor | float = 1.0
         if self.training:
-            own = triple_keys(queries.triples).index_select(0, askers)
+            own = self._keys(tokens.statements).index_select(0, askers)
             allowed = (self.sources.index_select(0, links) != own).float()
         played = gather(self.part_vectors, self.parts[kinds])
         vectors, degrees = played[:, 0, :RANK] + played[:, 1, RANK:], self.degrees.index_select(0, neighbours)
@@ -102,7 +109,7 @@ class Links(nn.Module):
         return Bonuses(pairs >> 32, pairs & 0xFFFFFFFF, amounts.new_zeros(len(pairs)).index_add(0, rows, amounts))
 
 
-def _find_links(statements: Statements, entities: int, parts: int, limit: int) -> dict[str, Tensor]:
+def _find_links(statements: Statements, keys: Tensor, entities: int, parts: int, limit: int) -> dict[str, Tensor]:
     each, relations = torch.arange(len(statements)), statements.triples[:, 1]
     owners, order = torch.cat([each, each, statements.owners]).sort(stable=True)
     ids = statements.entities[order]
@@ -116,7 +123,7 @@ def _find_links(statements: Statements, entities: int, parts: int, limit: int) -
 
     codes = played[firsts] * parts + played[seconds]
     kept, numbers = group(combine(ids[firsts], ids[seconds], codes))
-    keys = triple_keys(statements.triples)[owners[firsts]]
+    keys = keys[owners[firsts]]
     sources = keys[kept].index_fill_(0, numbers[keys != keys[kept][numbers]], _SEVERAL)
     starts = ids[firsts[kept]]
     counts = starts.bincount(minlength=entities)

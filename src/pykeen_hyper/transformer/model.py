@@ -45,6 +45,8 @@ class HyTransformer(Model):
             links. The paper has none.
         neighbourhood_dim: Also attend to those neighbours, and pass the result through a layer of this width. It needs
             `link_limit`. The paper has none.
+        repeats: Expect queries whose main triple is known with other qualifiers. Training then bars only a query's own
+            statement from its links, and not all with its main triple.
     """
 
     hpo_default: ClassVar[Mapping[str, Any]] = {
@@ -80,6 +82,7 @@ class HyTransformer(Model):
         loop_bias: bool = False,
         link_limit: int | None = None,
         neighbourhood_dim: int | None = None,
+        repeats: bool | None = None,
         **kwargs: Any,
     ) -> None:
         given = dict(locals())
@@ -116,7 +119,9 @@ class HyTransformer(Model):
         self.links, self.neighbourhood = None, None
         if link_limit:
             sizes = (self.num_entities, self.num_real_relations)
-            self.links = Links(statements_of(triples_factory), *sizes, dim=embedding_dim, limit=link_limit)
+            self.links = Links(
+                statements_of(triples_factory), *sizes, dim=embedding_dim, limit=link_limit, repeats=bool(repeats)
+            )
         if neighbourhood_dim:
             self.neighbourhood = Neighbourhood(embedding_dim, neighbourhood_dim)
         self.reset_parameters_()

@@ -6,13 +6,14 @@ import torch
 from torch import Tensor
 
 from ..data.queries import QUALIFIER, Queries
-from ..data.statements import offsets_of
+from ..data.statements import Statements, offsets_of
 
 #: A token's position is only its role (subject, relation, object, key or value), so qualifiers have no order.
 ROLES = range(5)
 
 
 class Tokens(NamedTuple):
+    statements: Statements
     roles: Tensor
     #: Each query's number of tokens, and the place of its masked token
     lengths: Tensor
@@ -39,6 +40,7 @@ def tokenise(queries: Queries) -> Tokens:
     # Where a qualifier's value is masked the object is not, so it is listed in that value's stead.
     masked, objects = keys + 1 == masks[owners], torch.where(flipped, heads, tails)[owners]
     return Tokens(
+        statements,
         roles,
         lengths,
         masks,
