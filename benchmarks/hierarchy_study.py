@@ -11,7 +11,7 @@ from results_tables import MODELS, header, read
 import pykeen_hyper
 
 #: A short budget, so that the study's many runs take minutes
-DATA = {"fb15k": 2, "wn18": 5}
+DATA = {"fb15k": 2, "fb15k237": 3}
 SMALL = {"embedding_dim": 128, "teacher_epochs": 20}
 SEEDS, ARMS = (0, 1, 2), ("full", "shuffled", "base")
 #: Relations by their number of training triples

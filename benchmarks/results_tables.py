@@ -22,6 +22,7 @@ ABLATIONS = {
     "entity-norm": ("entity_norm=false", 0.653),
     "entity-dropout": ("entity_dropout=0", 0.672),
     "relation-norm": ("relation_norm=false", 0.693),
+    "neighbourhood": ("neighbourhood_dim=null", None),
     "links": ("link_limit=null", None),
 }
 #: Test MRR and accuracy in Zhang et al. (2018), Tables 2 and 6, in the order of MODELS

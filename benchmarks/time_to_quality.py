@@ -23,12 +23,14 @@ def validation_mrr(model):
     return results.get_metric("mrr")
 
 
-def ours(device):
+def ours(device, variant):
     """The shortest run of the default recipe that gets there, with its teacher."""
     splits = dataset("fb15k237")
     data = {"training": splits.training, "validation": splits.validation, "testing": splits.validation}
     for epochs in count(1):
-        result = pykeen_hyper.pipeline(**data, epochs=epochs, stopper=None, device=device, use_tqdm=False)
+        result = pykeen_hyper.pipeline(
+            **data, model_kwargs={"variant": variant}, epochs=epochs, stopper=None, device=device, use_tqdm=False
+        )
         if (mrr := validation_mrr(result.model)) >= GOAL:
             return result.train_seconds, mrr
 
@@ -45,7 +47,7 @@ class Finish(TrainingCallback):
         self.start = time.perf_counter()
 
 
-def theirs(device, *, dim=64, rate=0.02, decay=0.2, batch_size=256, epochs=5):
+def theirs(device, *, dim=64, rate=0.02, decay=0.2, batch_size=256, epochs=4):
     """ComplEx, which PyKEEN scores by matrix product, with reciprocal relations and a softmax over all entities."""
     plain = dataset("fb15k237").training
     training = plain.with_statements(plain.statements, inverse=True)
@@ -71,6 +73,9 @@ def theirs(device, *, dim=64, rate=0.02, decay=0.2, batch_size=256, epochs=5):
 
 
 def rows(device):
-    times, results = zip(apart(ours, device), apart(theirs, device), strict=True)
-    yield f"seconds to a validation MRR of {GOAL:.2f}", "PyKEEN's ComplEx", *times, False
-    yield "the MRR by then", "PyKEEN's ComplEx", *results, True
+    their_seconds, their_mrr = apart(theirs, device)
+    for variant in ("full", "base"):
+        seconds, mrr = apart(ours, device, variant)
+        work = f'DistMultHRS, `variant="{variant}"`, seconds to MRR {GOAL:.2f}'
+        yield work, "PyKEEN's ComplEx", seconds, their_seconds, False
+    yield "the latter's MRR by then", "PyKEEN's ComplEx", mrr, their_mrr, True

@@ -91,7 +91,7 @@ def _redundancy(splits: Splits) -> float:
 
 
 def _embeddings(model: type, splits: Splits) -> dict[str, Any]:
-    """A graph that repeats itself rewards memory, so it gets wider vectors and less weight decay.
+    """A graph that repeats itself rewards memory, so it gets wider vectors, less weight decay and a slower hierarchy.
 
     Otherwise, the fewer triples an entity has, the more weight decay it takes.
     """
@@ -111,7 +111,7 @@ def _embeddings(model: type, splits: Splits) -> dict[str, Any]:
     }
     if translation := issubclass(model, TransEHRS | TransHHRS):
         arguments |= {"embedding_dim": min(dim, 192), "assignment": "best", "scoring_fct_norm": 2, "power_norm": True}
-        arguments |= {"pace": 0.1, "borrowing": 50}
+        arguments |= {"pace": 0.1, "borrowing": 50} if redundancy > 0.5 else {}
         rate, decay = 0.02, 0.3
     else:
         arguments |= {
