@@ -19,6 +19,7 @@ MODELS = {
     "ComplEx-full": ("HRSModel", SMALL_HRS | {"base": "complex"}),
     "RotatE-full": ("HRSModel", SMALL_HRS | {"base": "rotate"}),
     "HyTransformer": ("HyTransformer", SMALL_TRANSFORMER),
+    "HyTransformer-repeats": ("HyTransformer", SMALL_TRANSFORMER | {"link_limit": 32, "repeats": True}),
     "HyTransformer-links": (
         "HyTransformer",
         SMALL_TRANSFORMER

@@ -128,7 +128,7 @@ def test_links_never_come_from_the_main_triple_being_learned(either_path):
 
 def test_with_repeats_links_come_from_any_other_statement(either_path):
     factory = StatementFactory.from_labeled_triples([list("arb"), list("crdke"), list("crdkf")])
-    scorer = scorer_for(build("HyTransformer-links", factory, repeats=True).train())
+    scorer = scorer_for(build("HyTransformer-repeats", factory).train())
     probe, _ = scorer.prepare(Queries.of(factory.statements, torch.full((3,), TAIL)), torch.arange(6))
     owners, entities, amounts = probe.bonuses
     linked = ["".join(sorted("abcdef"[i] for i in entities[(owners == query) & (amounts > 0)])) for query in range(3)]
@@ -159,7 +159,7 @@ def test_attention_to_neighbours_never_reads_the_answer_in_training(either_path)
 
 
 def test_attention_to_neighbours_goes_with_the_links(statements):
-    with pytest.raises(InputError, match="needs link_limit"):
+    with pytest.raises(InputError, match="need link_limit"):
         build("HyTransformer", statements[0], neighbourhood_dim=8)
     without = Experiment(**as_splits(statements), model_kwargs={"link_limit": None})
     assert "neighbourhood_dim" not in without.arguments["model_kwargs"]

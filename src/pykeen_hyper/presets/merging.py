@@ -70,6 +70,7 @@ def override(preset: Mapping[str, Any], given: Mapping[str, Any]) -> dict[str, A
         model.pop("link_limit", None)
     if (model | dict(given.get("model_kwargs", {}))).get("link_limit") is None:
         model.pop("neighbourhood_dim", None)
+        model.pop("repeats", None)
     if "initialization" in given.get("model_kwargs", ()):
         loop.pop("diffusion", None)
     return merged(base, given)

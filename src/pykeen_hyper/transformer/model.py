@@ -93,8 +93,8 @@ class HyTransformer(Model):
         require_among(("xavier", "small"), initialization=initialization)
         if embedding_dim % num_heads:
             raise InputError(f"embedding_dim ({embedding_dim}) must be a multiple of num_heads ({num_heads}).")
-        if neighbourhood_dim and not link_limit:
-            raise InputError("neighbourhood_dim needs link_limit, which says whose neighbours are looked up.")
+        if (neighbourhood_dim or repeats) and not link_limit:
+            raise InputError("neighbourhood_dim and repeats need link_limit, which says whose links are looked up.")
         #: The arguments that rebuild this model
         self.arguments = {k: v for k, v in given.items() if k not in ("self", "triples_factory", "kwargs", "__class__")}
         self.entity_to_id = getattr(triples_factory, "entity_to_id", None)
