@@ -13,7 +13,7 @@ from .common import FILE, device_option, print_metrics, reading_options
 _SHORT_KEYS = {
     "optimizer_kwargs": ("lr", "weight_decay"),
     "training_kwargs": ("batch_size", "label_smoothing", "num_epochs"),
-    "training_loop_kwargs": ("num_candidates", "precision", "sparse_updates", "warmup"),
+    "training_loop_kwargs": ("num_candidates", "precision", "sparse_updates", "warmup", "diffusion"),
     "loss_kwargs": ("margin",),
 }
 
