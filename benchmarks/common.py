@@ -10,7 +10,7 @@ import warnings
 from concurrent.futures import ProcessPoolExecutor
 from functools import cache
 
-from pykeen_hyper.data.splits import Splits
+from pykeen_hyper.bridge.splits import Splits
 
 
 def seconds(work, repeats=1):

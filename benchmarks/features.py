@@ -10,8 +10,8 @@ from common import run_groups, seconds
 
 import pykeen_hyper
 from pykeen_hyper import StatementFactory
-from pykeen_hyper.data.synthetic import power_law
-from pykeen_hyper.hrs.hierarchy import Hierarchy
+from pykeen_hyper.graph.synthetic import power_law
+from pykeen_hyper.models.hrs.hierarchy import Hierarchy
 
 
 def command(*arguments, **environment):

@@ -8,7 +8,7 @@ from common import apart, peak_gigabytes, run_groups, seconds
 from pykeen.triples import TriplesFactory
 
 from pykeen_hyper import StatementFactory
-from pykeen_hyper.data.synthetic import power_law
+from pykeen_hyper.graph.synthetic import power_law
 
 
 def snak(key, value):

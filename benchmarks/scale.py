@@ -6,7 +6,7 @@ import time
 from common import apart, peak_gigabytes, run_groups, seconds
 
 import pykeen_hyper
-from pykeen_hyper.data.synthetic import power_law
+from pykeen_hyper.graph.synthetic import power_law
 
 
 def shorten_epochs(rates):

@@ -10,8 +10,8 @@ from pykeen.training.callbacks import TrainingCallback
 from transcription import BATCH_SIZE, Trainer
 
 from pykeen_hyper import HyperEvaluator, HyTransformer
-from pykeen_hyper.experiment import Experiment
 from pykeen_hyper.ops import products
+from pykeen_hyper.recipes.experiment import Experiment
 
 
 class Enough(Exception):

@@ -6,7 +6,7 @@ from pathlib import Path
 import pandas as pd
 
 import pykeen_hyper
-from pykeen_hyper.data.synthetic import campus_rows
+from pykeen_hyper.graph.synthetic import campus_rows
 
 out = Path(sys.argv[1] if len(sys.argv) > 1 else "runs/own-file")
 out.mkdir(parents=True, exist_ok=True)

@@ -12,7 +12,7 @@ from hypothesis import HealthCheck, settings  # noqa: E402
 
 from pykeen_hyper import StatementFactory  # noqa: E402
 from pykeen_hyper.cli import main  # noqa: E402
-from pykeen_hyper.data.synthetic import campus_rows  # noqa: E402
+from pykeen_hyper.graph.synthetic import campus_rows  # noqa: E402
 from pykeen_hyper.ops.dispatch import torch_only  # noqa: E402
 
 settings.register_profile(

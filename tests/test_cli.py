@@ -6,7 +6,7 @@ import sys
 
 import pytest
 
-from pykeen_hyper.data.synthetic import campus_rows
+from pykeen_hyper.graph.synthetic import campus_rows
 
 SMALL = ["--epochs", "3", "--set", "embedding_dim=16"]
 

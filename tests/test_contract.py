@@ -10,16 +10,16 @@ from helpers import MODELS, as_splits, assert_same_weights, build, first_batch, 
 from pykeen.evaluation import RankBasedEvaluator
 
 import pykeen_hyper
-from pykeen_hyper.data.queries import HEAD, QUALIFIER, TAIL, Queries
-from pykeen_hyper.data.statements import Statements
-from pykeen_hyper.evaluation.protocol import Protocol
-from pykeen_hyper.evaluation.ranking import Ranker, rank
-from pykeen_hyper.hrs.negatives import BernoulliSampler
+from pykeen_hyper.engine.objectives import Batch, OneToN, SharedCandidates
+from pykeen_hyper.engine.protocol import Protocol
+from pykeen_hyper.engine.ranking import Ranker, rank
+from pykeen_hyper.engine.sampling import SampledNegatives
+from pykeen_hyper.graph.queries import HEAD, QUALIFIER, TAIL, Queries
+from pykeen_hyper.graph.statements import Statements
+from pykeen_hyper.models.hrs.negatives import BernoulliSampler
+from pykeen_hyper.models.stock import scorer_for
 from pykeen_hyper.ops.adam import adam_step
 from pykeen_hyper.ops.dispatch import torch_only
-from pykeen_hyper.scoring.stock import scorer_for
-from pykeen_hyper.training.objectives import Batch, OneToN, SharedCandidates
-from pykeen_hyper.training.sampling import SampledNegatives
 
 STOCK = ["TransE", "TransH", "DistMult", "ComplEx", "RotatE", "TransD"]
 every_model = pytest.mark.parametrize("name", MODELS)
@@ -130,7 +130,7 @@ def test_it_learns_repeatably_and_survives_saving(name, parts, tmp_path):
 def test_scoring_in_tiles_changes_nothing(name, parts, monkeypatch):
     model, queries = build(name, parts[0]), Queries.every(parts[2].statements)
     expected = Ranker(model).scores(queries)
-    monkeypatch.setattr("pykeen_hyper.evaluation.ranking._TILE", 7)
+    monkeypatch.setattr("pykeen_hyper.engine.ranking._TILE", 7)
     assert model.num_entities > 16 * 7
     torch.testing.assert_close(Ranker(model).scores(queries), expected, rtol=1e-4, atol=1e-4)
 

@@ -8,7 +8,7 @@ from helpers import rows_of
 from pykeen.datasets import get_dataset
 
 from pykeen_hyper import InputError
-from pykeen_hyper.data import datasets
+from pykeen_hyper.bridge import datasets
 
 
 @pytest.fixture

@@ -4,8 +4,8 @@ from helpers import as_splits, build
 from torch.nn import functional
 
 from pykeen_hyper import StatementFactory, pipeline
-from pykeen_hyper.experiment import Experiment
-from pykeen_hyper.training.diffusion import diffuse
+from pykeen_hyper.engine.diffusion import diffuse
+from pykeen_hyper.recipes.experiment import Experiment
 
 
 def test_a_step_averages_over_neighbours_in_both_directions():

@@ -6,11 +6,11 @@ from pykeen.evaluation import RankBasedEvaluator
 from pykeen.triples import TriplesFactory
 
 from pykeen_hyper import HyperEvaluator, InputError, StatementFactory
-from pykeen_hyper.data.keys import triple_keys
-from pykeen_hyper.data.splits import Splits
-from pykeen_hyper.data.statements import Statements
-from pykeen_hyper.evaluation.classification import best_threshold, corrupt
-from pykeen_hyper.evaluation.protocol import Protocol
+from pykeen_hyper.bridge.splits import Splits
+from pykeen_hyper.engine.classification import best_threshold, corrupt
+from pykeen_hyper.engine.protocol import Protocol
+from pykeen_hyper.graph.keys import triple_keys
+from pykeen_hyper.graph.statements import Statements
 from pykeen_hyper.ops.top import top_scores
 from pykeen_hyper.runs.metrics import baseline_metrics
 

@@ -8,7 +8,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from pykeen_hyper import InputError, StatementFactory
-from pykeen_hyper.data.owners import factory_of
+from pykeen_hyper.bridge.owners import factory_of
 
 ROWS = [row.split() for row in ("a r b k x", "a r b k y l z", "b s c", "c r d l a")]
 

@@ -12,8 +12,8 @@ from hypothesis import example, given
 from hypothesis import strategies as st
 
 from pykeen_hyper import InputError, StatementFactory
-from pykeen_hyper.data.formats import text as limits
-from pykeen_hyper.data.literals import Date, Number
+from pykeen_hyper.reading.literals import Date, Number
+from pykeen_hyper.reading.sources import text as limits
 
 
 @pytest.fixture

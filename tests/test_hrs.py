@@ -8,9 +8,9 @@ from pykeen.sampling import BernoulliNegativeSampler
 
 import pykeen_hyper
 from pykeen_hyper import DistMultHRS, InputError, StatementFactory, TransEHRS, TransHHRS
-from pykeen_hyper.hrs.hierarchy import Hierarchy
-from pykeen_hyper.hrs.negatives import BernoulliSampler
-from pykeen_hyper.training.sampling import KernelMargin, SampledNegatives
+from pykeen_hyper.engine.sampling import KernelMargin, SampledNegatives
+from pykeen_hyper.models.hrs.hierarchy import Hierarchy
+from pykeen_hyper.models.hrs.negatives import BernoulliSampler
 
 ABC = StatementFactory.from_labeled_triples([["a", "r", "b"], ["a", "r", "c"]])
 

@@ -15,7 +15,7 @@ importlib.import_module(sys.argv[1])
 import pykeen.pipeline
 assert not {"numba", "pyoxigraph", "matplotlib", "jinja2"} & set(sys.modules)
 ours = {name for name in sys.modules if name.startswith("pykeen_hyper.")}
-assert "hyper" in sys.argv[1] or ours == {"pykeen_hyper.plugin"}
+assert "hyper" in sys.argv[1] or ours == {"pykeen_hyper.bridge.plugin"}
 for package, resolver, name in [
     ("models", "model", "TransE-HRS"), ("models", "model", "HyTransformer"), ("nn", "interaction", "hrs"),
     ("datasets", "dataset", "wd50k"), ("training", "training_loop", "hyper"), ("evaluation", "evaluator", "hyper"),
@@ -26,7 +26,7 @@ for package, resolver, name in [
 
 def test_names_resolve_whichever_module_is_imported_first():
     firsts = [f"pykeen.{name}" for name in ("models", "nn", "training", "evaluation", "datasets", "cli")]
-    firsts += [f"pykeen_hyper.{name}" for name in ("hrs.models", "data.datasets")]
+    firsts += [f"pykeen_hyper.{name}" for name in ("models.hrs.models", "bridge.datasets")]
 
     def run(first):
         done = subprocess.run([sys.executable, "-c", RESOLVE, first], capture_output=True, text=True, timeout=200)

@@ -5,7 +5,7 @@ from pykeen.datasets import EagerDataset
 from pykeen.triples import TriplesFactory
 
 import pykeen_hyper
-from pykeen_hyper.experiment import Experiment
+from pykeen_hyper.recipes.experiment import Experiment
 
 
 def named(name, parts):

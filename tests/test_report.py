@@ -5,7 +5,7 @@ from helpers import SMALL_HRS, SMALL_TRANSFORMER
 from playwright.sync_api import sync_playwright
 
 import pykeen_hyper
-from pykeen_hyper.data.synthetic import campus_rows
+from pykeen_hyper.graph.synthetic import campus_rows
 
 CHROMIUM = shutil.which("chromium") or shutil.which("chromium-browser") or shutil.which("google-chrome")
 HOSTILE = {

@@ -11,7 +11,7 @@ from pykeen.pipeline import pipeline as stock_pipeline
 
 import pykeen_hyper
 from pykeen_hyper import InputError, StatementFactory, load, save
-from pykeen_hyper.data.synthetic import campus_rows
+from pykeen_hyper.graph.synthetic import campus_rows
 from pykeen_hyper.runs import storage
 
 FIXTURES = Path(__file__).parent / "fixtures"

@@ -5,12 +5,12 @@ from torch import nn
 from torch.nn import functional
 
 from pykeen_hyper import HyTransformer, InputError, StatementFactory
-from pykeen_hyper.data.queries import HEAD, TAIL, Queries
-from pykeen_hyper.evaluation.ranking import Ranker
-from pykeen_hyper.experiment import Experiment
-from pykeen_hyper.scoring.scorer import Lookup
-from pykeen_hyper.scoring.stock import scorer_for
-from pykeen_hyper.training.objectives import OneToN, SharedCandidates
+from pykeen_hyper.engine.objectives import OneToN, SharedCandidates
+from pykeen_hyper.engine.ranking import Ranker
+from pykeen_hyper.graph.queries import HEAD, TAIL, Queries
+from pykeen_hyper.models.scorer import Lookup
+from pykeen_hyper.models.stock import scorer_for
+from pykeen_hyper.recipes.experiment import Experiment
 
 
 def as_torchs_layer(layer):

@@ -4,17 +4,17 @@ from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
-    from .data.factory import StatementFactory
-    from .data.summary import inspect
+    from .bridge.evaluator import HyperEvaluator
+    from .bridge.factory import StatementFactory
+    from .bridge.loop import HyperTrainingLoop
     from .errors import InputError
-    from .evaluation.evaluator import HyperEvaluator
-    from .experiment import pipeline
-    from .hrs.models import DistMultHRS, HRSModel, TransEHRS, TransHHRS
+    from .models.hrs.models import DistMultHRS, HRSModel, TransEHRS, TransHHRS
+    from .models.transformer.model import HyTransformer
+    from .reading.summary import inspect
+    from .recipes.experiment import pipeline
     from .runs.folder import load, save
     from .runs.run import Run
     from .runs.train import train
-    from .training.loop import HyperTrainingLoop
-    from .transformer.model import HyTransformer
 
 __all__ = [
     "DistMultHRS",
@@ -36,19 +36,19 @@ __all__ = [
 
 # Every use of PyKEEN imports this package, so each name loads when it is first asked for.
 _MODULES = {
-    "DistMultHRS": "hrs.models",
-    "HRSModel": "hrs.models",
-    "HyTransformer": "transformer.model",
-    "HyperEvaluator": "evaluation.evaluator",
-    "HyperTrainingLoop": "training.loop",
+    "DistMultHRS": "models.hrs.models",
+    "HRSModel": "models.hrs.models",
+    "HyTransformer": "models.transformer.model",
+    "HyperEvaluator": "bridge.evaluator",
+    "HyperTrainingLoop": "bridge.loop",
     "InputError": "errors",
     "Run": "runs.run",
-    "StatementFactory": "data.factory",
-    "TransEHRS": "hrs.models",
-    "TransHHRS": "hrs.models",
-    "inspect": "data.summary",
+    "StatementFactory": "bridge.factory",
+    "TransEHRS": "models.hrs.models",
+    "TransHHRS": "models.hrs.models",
+    "inspect": "reading.summary",
     "load": "runs.folder",
-    "pipeline": "experiment",
+    "pipeline": "recipes.experiment",
     "save": "runs.folder",
     "train": "runs.train",
 }

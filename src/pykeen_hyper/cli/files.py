@@ -16,7 +16,7 @@ from .common import FILE, json_option, print_json, reading_options
 @reading_options
 def inspect(files: tuple[Path, ...], as_json: bool, reading: dict[str, Any]) -> None:
     """Describe files of statements. For several, such as splits, also show their overlap."""
-    from ..data import summary
+    from ..reading import summary
 
     result = summary.inspect(*files, **reading)
     if as_json:
@@ -48,7 +48,7 @@ def convert(file: Path, out: Path | None, overwrite: bool, reading: dict[str, An
     """Write FILE's statements as JSON Lines, the native format."""
     if out and out.exists() and not overwrite:
         raise click.ClickException(f"{out} exists. Choose another name, or pass --overwrite.")
-    from ..data.factory import StatementFactory
+    from ..bridge.factory import StatementFactory
 
     factory = StatementFactory.from_path(file, **reading)
     if out:

@@ -5,16 +5,16 @@ from pykeen.models import ERModel
 from torch import Tensor
 from torch.nn import functional
 
-from ..data.answers import AnswerIndex
-from ..data.keys import group, triple_keys
-from ..data.queries import HEAD, Queries
-from ..data.statements import Statements
+from ..engine.ranking import Ranker, require_finite
 from ..errors import InputError
-from ..evaluation.ranking import Ranker, require_finite
+from ..graph.answers import AnswerIndex
+from ..graph.keys import group, triple_keys
+from ..graph.queries import HEAD, Queries
+from ..graph.statements import Statements
+from ..models.forms import as_real
 from ..ops.allocator import reusing_memory
 from ..ops.progress import progress_bar
 from ..ops.top import top_scores
-from ..scoring.forms import as_real
 
 
 def missing_facts(ranker: Ranker, triples: Tensor, top: int) -> tuple[Tensor, Tensor]:

@@ -9,11 +9,11 @@ import torch
 from pykeen.models import ERModel
 from torch import Tensor
 
-from ..data.factory import StatementFactory
+from ..bridge.factory import StatementFactory
 from ..files import replacing
-from ..hrs.models import HRSModel
-from ..scoring.forms import as_real
-from ..transformer.model import HyTransformer
+from ..models.forms import as_real
+from ..models.hrs.models import HRSModel
+from ..models.transformer.model import HyTransformer
 from .discover import entity_vectors
 from .tables import as_text, write_frame
 

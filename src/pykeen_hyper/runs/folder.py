@@ -11,11 +11,11 @@ import safetensors.torch
 import torch
 from pykeen.pipeline import PipelineResult
 
-from ..data.factory import StatementFactory
-from ..data.splits import Splits
-from ..data.statements import Statements, offsets_of
+from ..bridge.factory import StatementFactory
+from ..bridge.splits import Splits
+from ..engine.protocol import Protocol
 from ..errors import InputError
-from ..evaluation.protocol import Protocol
+from ..graph.statements import Statements, offsets_of
 from ..ops import processes
 from ..ops.devices import choose_device
 from ..settings import release

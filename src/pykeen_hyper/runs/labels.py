@@ -8,9 +8,9 @@ from typing import NamedTuple
 import torch
 from torch import Tensor
 
-from ..data.factory import StatementFactory
-from ..data.statements import Statements, offsets_of
+from ..bridge.factory import StatementFactory
 from ..errors import InputError
+from ..graph.statements import Statements, offsets_of
 
 #: Looking for close matches reads the whole vocabulary, so only a file's first unknown labels get them.
 _SUGGESTED = 3

@@ -5,11 +5,11 @@ from typing import Any
 import torch
 from pykeen.models import Model
 
-from ..data.splits import Splits
-from ..data.statements import Statements
-from ..evaluation.baseline import FrequencyBaseline
-from ..evaluation.protocol import Protocol
-from ..evaluation.ranking import Ranker, rank, summarise
+from ..bridge.splits import Splits
+from ..engine.baseline import FrequencyBaseline
+from ..engine.protocol import Protocol
+from ..engine.ranking import Ranker, rank, summarise
+from ..graph.statements import Statements
 
 
 def _ranks(model: Any, splits: Splits, protocol: Protocol, statements: Statements, progress: bool) -> torch.Tensor:

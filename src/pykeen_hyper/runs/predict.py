@@ -9,12 +9,12 @@ import torch
 from pykeen.models import Model
 from torch import Tensor
 
-from ..data.answers import AnswerIndex
-from ..data.queries import QUALIFIER, Queries
-from ..data.splits import Splits
-from ..data.statements import Statements
-from ..evaluation.protocol import Protocol
-from ..evaluation.ranking import Ranker, require_finite
+from ..bridge.splits import Splits
+from ..engine.protocol import Protocol
+from ..engine.ranking import Ranker, require_finite
+from ..graph.answers import AnswerIndex
+from ..graph.queries import QUALIFIER, Queries
+from ..graph.statements import Statements
 from ..ops.allocator import reusing_memory
 from ..ops.top import top_scores
 from .labels import Encoded

@@ -10,9 +10,9 @@ from pykeen.models import Model, model_resolver
 from pykeen.utils import NoRandomSeedNecessary
 from torch import Tensor
 
-from ..data.factory import StatementFactory
+from ..bridge.factory import StatementFactory
 from ..errors import InputError
-from ..hrs.hierarchy import Hierarchy
+from ..models.hrs.hierarchy import Hierarchy
 from ..settings import OPAQUE, model_arguments
 
 #: Arguments with these in their names matter only in training.

@@ -16,16 +16,16 @@ from pykeen.models import Model
 from pykeen.pipeline import PipelineResult
 from pykeen.triples import CoreTriplesFactory
 
-from ..data.factory import StatementFactory
-from ..data.formats import Source, name_of, read_rows
-from ..data.queries import QUALIFIER
-from ..data.splits import Splits, as_statement_factory
-from ..data.statements import Statements
+from ..bridge.factory import StatementFactory
+from ..bridge.splits import Splits, as_statement_factory
+from ..engine.classification import Classifier, corrupt
+from ..engine.protocol import Protocol
 from ..errors import InputError, require_positive
-from ..evaluation.classification import Classifier, corrupt
-from ..evaluation.protocol import Protocol
 from ..files import replacing
-from ..hrs.models import HRSModel
+from ..graph.queries import QUALIFIER
+from ..graph.statements import Statements
+from ..models.hrs.models import HRSModel
+from ..reading.sources import Source, name_of, read_rows
 from . import discover, export, metrics, summary
 from .labels import Encoded, encode, id_of
 from .predict import Predictor

@@ -5,9 +5,9 @@ from typing import Any
 
 from pykeen.pipeline import PipelineResult
 
-from ..data.splits import Splits
-from ..evaluation.protocol import Protocol
-from ..experiment import Result
+from ..bridge.splits import Splits
+from ..engine.protocol import Protocol
+from ..recipes.experiment import Result
 from ..settings import describe
 from .metrics import baseline_metrics
 

@@ -6,10 +6,10 @@ from os import PathLike
 from pathlib import Path
 from typing import Any
 
+from ..engine.checkpoint import FILE_NAME, identity_from_other_release
 from ..errors import InputError
-from ..experiment import Experiment
 from ..ops import processes
-from ..training.checkpoint import FILE_NAME, identity_from_other_release
+from ..recipes.experiment import Experiment
 from .folder import CHECKPOINT, is_finished, is_from_this_release, load, require_room, save
 from .run import Run
 

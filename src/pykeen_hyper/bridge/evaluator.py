@@ -1,0 +1,115 @@
+"""One evaluator for HRS, Hy-Transformer and PyKEEN's own models."""
+
+from collections.abc import Collection, Mapping
+from typing import Any
+
+import torch
+from pykeen.evaluation import RankBasedEvaluator, RankBasedMetricResults
+from pykeen.models import Model
+from torch import Tensor
+
+from ..engine.protocol import Protocol
+from ..engine.ranking import Ranker, Ranks, rank
+from ..errors import InputError
+from ..graph.statements import Statements
+from .owners import factory_of, require_qualifier_support, require_same_vocabulary, statements_of
+
+
+class HyperEvaluator(RankBasedEvaluator):
+    """The evaluator named `hyper`: PyKEEN's rank-based metrics, with qualifiers and by matrix product.
+
+    Args:
+        protocol: `"default"`, or `"paper"` for the Hy-Transformer paper's way of ranking.
+        protocol_kwargs: Changes to it: `max_qualifiers` and `all_candidates`.
+        **kwargs: The arguments of PyKEEN's `RankBasedEvaluator`.
+    """
+
+    def __init__(
+        self, protocol: str = "default", protocol_kwargs: Mapping[str, Any] | None = None, **kwargs: Any
+    ) -> None:
+        super().__init__(**kwargs)
+        if self.mode is not None:
+            raise InputError('The hyper evaluator has no inductive mode. Pass evaluator="rankbased".')
+        self.protocol = Protocol.named(protocol, **(protocol_kwargs or {}))
+
+    def evaluate(
+        self,
+        model: Model,
+        mapped_triples: Tensor,
+        batch_size: int | None = None,
+        slice_size: int | None = None,
+        device: torch.device | None = None,
+        use_tqdm: bool = True,
+        tqdm_kwargs: Mapping[str, Any] | None = None,
+        restrict_entities_to: Collection[int] | None = None,
+        restrict_relations_to: Collection[int] | None = None,
+        do_time_consuming_checks: bool = True,
+        additional_filter_triples: Tensor | list[Tensor] | None = None,
+        pre_filtered_triples: bool = True,
+        targets: Collection[str] = ("head", "tail"),
+    ) -> RankBasedMetricResults:
+        """Evaluate as PyKEEN does. Each tensor must be a factory's own `mapped_triples` if qualifiers matter."""
+        if slice_size is not None or not targets or not set(targets) <= {"head", "tail"}:
+            raise InputError("The hyper evaluator ranks heads and tails, and takes batch_size but no slice_size.")
+        model = model if device is None else model.to(device)
+        extra = [] if additional_filter_triples is None else additional_filter_triples
+        evaluated, *others = _resolve(model, [mapped_triples, *([extra] if isinstance(extra, Tensor) else extra)])
+        entities, relations = (
+            None if ids is None else torch.tensor(sorted(map(int, ids)), device=model.device)
+            for ids in (restrict_entities_to, restrict_relations_to)
+        )
+        evaluated = _restricted(evaluated, entities, relations, must_fit=pre_filtered_triples)
+        queries, known, candidates = self.protocol.task(evaluated, others)
+        if entities is not None:
+            candidates = entities if candidates is None else entities[torch.isin(entities, candidates)]
+        sides = [side for side in ("head", "tail") if side in targets]
+        start = len(evaluated) * (sides == ["tail"])
+        ranker = Ranker(model, candidates, batch_size or self.batch_size)
+        progress = dict(tqdm_kwargs or {}) if use_tqdm else None
+        ranks = rank(
+            ranker, queries[start : start + len(sides) * len(evaluated)], known if self.filtered else None, progress
+        )
+        self.clear()
+        self.num_entities = len(ranker.ids)
+        for side, *parts in zip(sides, *(part.cpu().chunk(len(sides)) for part in ranks), strict=True):
+            self._record(side, Ranks(*parts))
+        return self.finalize()
+
+    def _record(self, side: Any, ranks: Ranks) -> None:
+        self.ranks[side, "optimistic"].append((ranks.better + 1).numpy())
+        self.ranks[side, "realistic"].append(ranks.realistic.numpy())
+        self.ranks[side, "pessimistic"].append((ranks.better + 1 + ranks.tied).numpy())
+        self.num_candidates[side].append(ranks.candidates.numpy())
+
+
+def _resolve(model: Model, tensors: list[Tensor]) -> list[Statements]:
+    factories = [factory_of(tensor) for tensor in tensors]
+    if getattr(model, "needs_qualifiers", False) and any(factory is None for factory in factories):
+        raise InputError(
+            "This model was trained with qualifiers, but these triples belong to no factory, so theirs are unknown. "
+            "Pass a factory's own mapped_triples; factory.take(rows) selects some."
+        )
+    for factory in factories:
+        require_same_vocabulary(factory, model, *factories)
+    parts = [
+        Statements.from_triples(tensor) if factory is None else statements_of(factory)
+        for tensor, factory in zip(tensors, factories, strict=True)
+    ]
+    for part in parts:
+        require_qualifier_support(model, part)
+    return [part.to(model.device) for part in parts]
+
+
+def _restricted(
+    statements: Statements, entities: Tensor | None, relations: Tensor | None, *, must_fit: bool
+) -> Statements:
+    keep = torch.ones_like(statements.counts, dtype=torch.bool)
+    if entities is not None:
+        keep &= torch.isin(statements.triples[:, ::2], entities).all(1)
+    if relations is not None:
+        keep &= torch.isin(statements.triples[:, 1], relations)
+    if must_fit and not keep.all():
+        raise InputError("Some triples lie outside the restriction. Pass pre_filtered_triples=False to leave them out.")
+    if not keep.any():
+        raise InputError("There are no statements to evaluate.")
+    return statements.take(keep)

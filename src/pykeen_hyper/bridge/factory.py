@@ -1,0 +1,244 @@
+"""A triples factory whose rows carry qualifiers."""
+
+import gzip
+import json
+from collections.abc import Iterator, Mapping, Sequence
+from os import PathLike
+from pathlib import Path
+from typing import Any, Self
+
+import numpy as np
+import pandas as pd
+import safetensors.torch
+import torch
+from pykeen.triples import CoreTriplesFactory, TriplesFactory
+from pykeen.triples.splitting import normalize_ratios
+from pykeen.triples.triples_factory import Condenser, TripleCondenser
+from pykeen.utils import ensure_torch_random_state
+from torch import Tensor
+
+from ..errors import InputError
+from ..files import replacing
+from ..graph.keys import group, triple_keys
+from ..graph.splitting import split_rows
+from ..graph.statements import Statements
+from ..reading.json_lines import native_line
+from ..reading.numbering import read_together
+from ..reading.sources import Source
+from . import owners
+
+
+class StatementFactory(TriplesFactory):
+    """A `TriplesFactory` that holds any number of qualifiers for each row of `mapped_triples`.
+
+    Qualifier keys are relations, and their values are entities. Splitting, restricting, merging and cloning keep
+    qualifiers with their rows.
+    """
+
+    statements: Statements
+
+    def __init__(
+        self,
+        mapped_triples: Tensor | np.ndarray | Statements,
+        entity_to_id: Mapping[str, int],
+        relation_to_id: Mapping[str, int],
+        create_inverse_triples: bool = False,
+        metadata: Mapping[str, Any] | None = None,
+        **kwargs: Any,
+    ) -> None:
+        given = mapped_triples
+        if not isinstance(given, Statements):
+            given = Statements.from_triples(torch.as_tensor(given))
+        # A tensor object of its own, because evaluators find a factory by its tensor's identity.
+        super().__init__(given.triples[:], entity_to_id, relation_to_id, create_inverse_triples, metadata, **kwargs)
+        self.statements = Statements(self.mapped_triples, given.offsets.long(), given.qualifiers)
+        limits = torch.tensor([self.real_num_relations, self.num_entities])
+        if ((given.qualifiers < 0) | (given.qualifiers >= limits)).any():
+            raise InputError("A qualifier has an id that is not in the vocabulary.")
+        owners.register(self)
+
+    @classmethod
+    def from_paths(cls, *sources: Source, create_inverse_triples: bool = False, **options: Any) -> list[Self]:
+        """Read several files or DataFrames into factories that share one vocabulary, as splits must.
+
+        The options are those of `from_path`. Only the first factory gets inverse triples.
+        """
+        parts, entities, relations = read_together(sources, **options)
+        template = cls(torch.zeros(0, 3, dtype=torch.long), entities, relations)
+        return [
+            template.with_statements(part.statements, part.metadata, create_inverse_triples and i == 0)
+            for i, part in enumerate(parts)
+        ]
+
+    @classmethod
+    def from_path(cls, path: Source, **options: Any) -> Self:
+        """Read a file of statements, gzipped or not. Duplicates are merged, and `metadata["notes"]` says what was done.
+
+        Args:
+            path: A file in one of the supported formats.
+            **options: `format` (when the file's name does not tell), `columns` (the names of the head, relation and
+                tail columns), `header` (whether a table has one), `delimiter`, `encoding`, `literals` (`"bin"`,
+                `"keep"` or `"drop"`), `entity_to_id` and `relation_to_id` (a fixed vocabulary), and
+                `create_inverse_triples`.
+        """
+        return cls.from_paths(path, **options)[0]
+
+    @classmethod
+    def from_dataframe(cls, frame: pd.DataFrame, **options: Any) -> Self:
+        """Read a table as `from_path` would: columns other than head, relation and tail are qualifiers."""
+        return cls.from_paths(frame, **options)[0]
+
+    @classmethod
+    def from_labeled_triples(cls, triples: Any, **options: Any) -> Self:
+        """Read rows of labels, `[head, relation, tail, key, value, ...]`, with the options of `from_path`."""
+        return cls.from_paths(triples, **options)[0]
+
+    @property
+    def has_qualifiers(self) -> bool:
+        return self.statements.has_qualifiers
+
+    def labelled(self) -> Iterator[tuple[str, str, str, list[tuple[str, str]]]]:
+        """Each statement as (head, relation, tail, qualifiers), by label."""
+        entities, relations = self.entity_id_to_label, self.relation_id_to_label
+        for rows in torch.arange(self.num_triples).split(65_536):
+            part = self.statements.take(rows)
+            pairs = [(relations[key], entities[value]) for key, value in part.qualifiers.tolist()]
+            offsets = part.offsets.tolist()
+            for i, (head, relation, tail) in enumerate(part.triples.tolist()):
+                yield entities[head], relations[relation], entities[tail], pairs[offsets[i] : offsets[i + 1]]
+
+    def json_lines(self) -> Iterator[bytes]:
+        """Each statement as a line of the native format."""
+        return (native_line(*statement).encode() + b"\n" for statement in self.labelled())
+
+    def to_json_lines(self, path: str | PathLike[str]) -> None:
+        """Write the native format, gzipped if the name ends in `.gz`."""
+        with (
+            replacing(Path(path), binary=True) as file,
+            gzip.open(file, "wb") if Path(path).suffix == ".gz" else file as out,
+        ):
+            out.writelines(self.json_lines())
+
+    def with_statements(
+        self, statements: Statements, metadata: Mapping[str, Any] | None = None, inverse: bool | None = None
+    ) -> Self:
+        """Other statements over the same vocabulary, which is shared and not copied."""
+        inverse = self.create_inverse_triples if inverse is None else inverse
+        other = object.__new__(type(self))
+        other.entity_labeling, other.relation_labeling = self.entity_labeling, self.relation_labeling
+        metadata = self.metadata if metadata is None else metadata
+        CoreTriplesFactory.__init__(
+            other, statements.triples[:], self.num_entities, self.real_num_relations, inverse, metadata
+        )
+        other.statements = Statements(other.mapped_triples, statements.offsets, statements.qualifiers)
+        owners.register(other)
+        return other
+
+    def take(self, rows: Tensor | np.ndarray | Sequence[int]) -> Self:
+        """The statements at some row numbers, or under a mask."""
+        return self.with_statements(self.statements.take(torch.as_tensor(rows)))
+
+    def without_qualifiers(self) -> Self:
+        """The distinct main triples, for a model that cannot read qualifiers."""
+        firsts = group(triple_keys(self.mapped_triples))[0]
+        return self.with_statements(Statements.from_triples(self.mapped_triples[firsts]))
+
+    def split(  # type: ignore[override]
+        self, ratios: float | Sequence[float] = 0.8, *, random_state: int | torch.Generator | None = 0
+    ) -> list[Self]:
+        """Split so that the first part holds every entity and relation, and no main triple is in two parts."""
+        parts = split_rows(self.statements, normalize_ratios(ratios), ensure_torch_random_state(random_state))
+        return [
+            self.with_statements(self.statements.take(rows), inverse=None if i == 0 else False)
+            for i, rows in enumerate(parts)
+        ]
+
+    def clone_and_exchange_triples(
+        self,
+        mapped_triples: Tensor,
+        extra_metadata: dict[str, Any] | None = None,
+        keep_metadata: bool = True,
+        create_inverse_triples: bool | None = None,
+    ) -> Self:
+        """A factory for some of these rows, with their qualifiers. Where the triples leave open which, use `take`."""
+        statements = Statements.from_triples(mapped_triples)
+        if self.has_qualifiers:
+            statements = self.statements.take(self._rows_of(mapped_triples))
+        metadata = {**(extra_metadata or {}), **(self.metadata if keep_metadata else {})}
+        return self.with_statements(statements, metadata, create_inverse_triples)
+
+    def _rows_of(self, triples: Tensor) -> Tensor:
+        ours, our_order = triple_keys(self.mapped_triples).sort(stable=True)
+        theirs, their_order = triple_keys(triples).sort(stable=True)
+        starts, their_starts = torch.searchsorted(ours, theirs), torch.searchsorted(theirs, theirs)
+        copies = torch.searchsorted(ours, theirs, right=True) - starts
+        complete = copies == torch.searchsorted(theirs, theirs, right=True) - their_starts
+        rows = our_order[(starts + (torch.arange(len(theirs)) - their_starts) * complete).clamp_max(len(ours) - 1)]
+        rows = rows[their_order.argsort()]
+        reordered = (copies > 1).any() and (rows.diff() < 0).any()
+        if reordered or not (complete | (copies == 1)).all():
+            raise InputError(
+                "These triples do not tell which qualifiers are theirs: some are new, or shared by several statements. "
+                "Select statements with take(rows)."
+            )
+        return rows
+
+    def merge(self, *others: TriplesFactory) -> Self:
+        owners.require_same_vocabulary(self, *others)
+        return self.with_statements(Statements.cat([self.statements, *map(owners.statements_of, others)]))
+
+    def make_condenser(self, entities: bool = True, relations: bool = False) -> TripleCondenser:
+        used = self.statements
+        return TripleCondenser(Condenser.make(used.entities, entities), Condenser.make(used.relations, relations))
+
+    def apply_condenser(self, condenser: TripleCondenser) -> Self:
+        keys, values = self.statements.qualifiers.unbind(1)
+        qualifiers = torch.stack([condenser.relations(keys), condenser.entities(values)], dim=1)
+        return type(self)(
+            Statements(condenser(self.mapped_triples), self.statements.offsets, qualifiers),
+            condenser.entities.apply_to_map(self.entity_id_to_label),
+            condenser.relations.apply_to_map(self.relation_id_to_label),
+            self.create_inverse_triples,
+            self.metadata,
+        )
+
+    def with_labels(self, entity_to_id: Mapping[str, int], relation_to_id: Mapping[str, int]) -> Self:
+        return type(self)(self.statements, entity_to_id, relation_to_id, self.create_inverse_triples, self.metadata)
+
+    def to_core_triples_factory(self) -> CoreTriplesFactory:
+        self._refuse_qualifiers("A CoreTriplesFactory")
+        return super().to_core_triples_factory()
+
+    def _add_inverse_triples_if_necessary(self, mapped_triples: Tensor) -> Tensor:
+        # PyKEEN's own loops all take their triples through this method.
+        self._refuse_qualifiers("This training loop", 'Pass model="HyTransformer" and training_loop="hyper". ')
+        return super()._add_inverse_triples_if_necessary(mapped_triples)
+
+    def _refuse_qualifiers(self, what: str, advice: str = "") -> None:
+        if self.has_qualifiers:
+            raise InputError(f"{what} cannot carry qualifiers. {advice}{owners.HOW_TO_DROP_QUALIFIERS}")
+
+    def to_path_binary(self, path: Any) -> Path:
+        """Save to a folder, as ids in safetensors and labels in JSON."""
+        path = Path(path)
+        path.mkdir(parents=True, exist_ok=True)
+        tensors = {name: tensor.contiguous() for name, tensor in vars(self.statements).items()}
+        safetensors.torch.save_file(tensors, path / "statements.safetensors")
+        names = ("entity_to_id", "relation_to_id", "create_inverse_triples", "metadata")
+        (path / "labels.json").write_text(json.dumps({name: getattr(self, name) for name in names}, default=str))
+        return path
+
+    @classmethod
+    def from_path_binary(cls, path: Any) -> Self:
+        statements = Statements(**safetensors.torch.load(Path(path, "statements.safetensors").read_bytes()))
+        return cls(statements, **json.loads(Path(path, "labels.json").read_text()))
+
+    def __eq__(self, other: object) -> bool:
+        if not isinstance(other, TriplesFactory) or not super().__eq__(other):
+            return False
+        theirs = owners.statements_of(other)
+        return self.statements.offsets.equal(theirs.offsets) and self.statements.qualifiers.equal(theirs.qualifiers)
+
+    def iter_extra_repr(self) -> Iterator[str]:
+        yield from super().iter_extra_repr()
+        yield f"num_qualifiers={len(self.statements.qualifiers)}"

@@ -1,1 +1,0 @@
-"""Statements: their storage, the files they come from, and the benchmark data sets."""

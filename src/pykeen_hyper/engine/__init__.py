@@ -1,0 +1,1 @@
+"""Training and ranking, for any model that has a scorer."""

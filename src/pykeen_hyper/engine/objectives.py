@@ -1,0 +1,163 @@
+"""Objectives that score each query against candidates which the whole batch shares."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Iterator
+from dataclasses import replace
+from itertools import accumulate
+from typing import Any, NamedTuple
+
+import torch
+from pykeen.losses import CrossEntropyLoss
+from torch import Tensor
+from torch.nn import functional
+
+from ..graph.answers import AnswerIndex
+from ..graph.keys import group
+from ..graph.queries import Queries
+from ..graph.statements import expand, offsets_of
+from ..models.bonus import BonusProbe
+from ..models.scorer import Candidates, Probe, Scorer
+from ..ops.dispatch import on_host
+from ..ops.distinct import distinct
+from ..ops.losses import binary_loss, softmax_loss
+
+
+class Objective(ABC):
+    """Numbered examples, and the gradients for a batch of them."""
+
+    @abstractmethod
+    def __len__(self) -> int: ...
+
+    def batches(self, rows: list[Tensor]) -> Iterator[Any]:
+        """The batches for some lists of example numbers."""
+        return iter(rows)
+
+    @abstractmethod
+    def backward(self, batch: Any, weight: float) -> Tensor | float:
+        """Set the model's gradients to those of ``weight`` times the batch's loss, and return that."""
+
+
+class Batch(NamedTuple):
+    rows: Tensor
+    queries: Queries
+
+
+class _QueryObjective(Objective):
+    _AHEAD = 256  # batches whose sizes are read from the device at once, so that no step waits for its own
+
+    def __init__(self, scorer: Scorer, queries: Queries, smoothing: float) -> None:
+        self.scorer, self.model, self.queries, self.smoothing = scorer, scorer.model, queries, smoothing
+
+    def __len__(self) -> int:
+        return len(self.queries)
+
+    def _sizes(self, rows: Tensor) -> dict[str, Tensor]:
+        return self.scorer.sizes(self.queries[rows])
+
+    def batches(self, rows: list[Tensor]) -> Iterator[Batch]:
+        for start in range(0, len(rows), self._AHEAD):
+            chunk = rows[start : start + self._AHEAD]
+            bounds, sizes = (
+                [0, *accumulate(map(len, chunk))],
+                {} if on_host(chunk[0]) else self._sizes(torch.cat(chunk)),
+            )
+            totals = {name: offsets_of(values)[bounds].diff().tolist() for name, values in sizes.items()}
+            for i, own in enumerate(chunk):
+                yield Batch(own, replace(self.queries[own], totals={name: totals[name][i] for name in totals}))
+
+    @abstractmethod
+    def loss(self, batch: Batch) -> Tensor: ...
+
+    def backward(self, batch: Batch, weight: float) -> Tensor:
+        loss = (self.loss(batch) + self.model.collect_regularization_term()).sum() * weight
+        loss.backward()
+        return loss.detach()
+
+
+class SharedCandidates(_QueryObjective):
+    """Softmax over the batch's own entities and a uniform sample that stands for all other entities.
+
+    With any other PyKEEN loss, the sample is each query's negatives.
+    """
+
+    def __init__(self, scorer: Scorer, queries: Queries, smoothing: float, sample: int | None) -> None:
+        super().__init__(scorer, queries, smoothing)
+        self.sample = self.model.num_entities if sample is None else sample
+
+    def _candidates(self, queries: Queries) -> tuple[Tensor, Tensor, Tensor]:
+        """Distinct candidates, the share of all entities that each stands for, and each answer's column."""
+        answers, total, device = queries.answers, self.model.num_entities, queries.rows.device
+        size = 2 * len(answers) + self.sample  # fixed, however many of the batch's entities are distinct
+        if size >= total:
+            return torch.arange(total, device=device), torch.full((total,), 1 / total, device=device), answers
+        # A query's own entity is the likeliest wrong answer, and a sample would seldom hold it.
+        exact, columns = distinct(torch.cat([answers, queries.subjects]), rising=True)
+        count, places = columns.max() + 1, torch.arange(size, device=device)
+        # After those, one draw from each of equal stretches: distinct, at a cost that does not grow with the table.
+        edges = (torch.arange(size + 1, device=device) - count) * (total - count) // (size - count)
+        widths, is_exact = edges.diff(), places < count
+        drawn = edges[:-1] + torch.randint(2**62, (size,), device=device) % widths
+        exact = functional.pad(exact, (0, size - len(exact)))
+        drawn += torch.searchsorted((exact - places).where(is_exact, total), drawn, right=True)
+        return exact.where(is_exact, drawn), widths.masked_fill(is_exact, 1) / total, columns[: len(answers)]
+
+    def _softmax(self, probe: Probe, candidates: Candidates, shares: Tensor, columns: Tensor) -> Tensor:
+        options: dict[str, Any] = {"smoothing": self.smoothing, "entities": self.model.num_entities}
+        if not isinstance(probe, BonusProbe):
+            return softmax_loss(probe(candidates), columns, shares, **options)
+        # A sample would hardly ever hold the few entities with a bonus, so they are counted exactly.
+        loss = softmax_loss(probe.plain(candidates), columns, shares, surplus=probe.surplus(), **options)
+        queries, entities, amounts = probe.bonuses
+        hits = entities == candidates.ids[columns].index_select(0, queries)
+        targets = hits * (1 - self.smoothing) + self.smoothing / self.model.num_entities
+        return loss - amounts @ targets / len(columns)
+
+    def loss(self, batch: Batch) -> Tensor:
+        (rows, queries), loss, total = batch, self.model.loss, self.model.num_entities
+        ids, shares, columns = self._candidates(queries)
+        probe, vectors = self.scorer.prepare(queries, ids)
+        candidates = self.scorer.candidates(ids, vectors)
+        if type(loss) is CrossEntropyLoss:
+            mean = self._softmax(probe, candidates, shares, columns)
+            return mean if loss.reduction == "mean" else mean * len(rows)
+        scores = probe(candidates)
+        others = torch.randint(len(ids) - 1, (len(rows), min(self.sample, len(ids) - 1, 64)), device=ids.device)
+        negatives = scores.gather(1, others + (others >= columns[:, None])).float()
+        positives = scores.gather(1, columns[:, None]).float()
+        return loss.process_slcwa_scores(positives, negatives, label_smoothing=self.smoothing, num_entities=total)
+
+
+class OneToN(_QueryObjective):
+    """The Hy-Transformer paper's loss: each distinct query against all entities, with binary cross-entropy.
+
+    Labels are smoothed to ``(1 - smoothing) y + 1 / entities``, as in the authors' code.
+    """
+
+    _TILE = 4096  # entities whose scores stay in the cache
+
+    def __init__(self, scorer: Scorer, queries: Queries, smoothing: float) -> None:
+        index = AnswerIndex(queries)
+        keys = index.keys(queries)
+        firsts = group(keys + queries.flipped)[0]
+        super().__init__(scorer, queries[firsts], smoothing)
+        owners, self.answers = index.lookup(keys[firsts])
+        self.counts = owners.bincount(minlength=len(firsts))
+        self.starts = offsets_of(self.counts)
+
+    def _sizes(self, rows: Tensor) -> dict[str, Tensor]:
+        return super()._sizes(rows) | {"answers": self.counts[rows]}
+
+    def loss(self, batch: Batch) -> Tensor:
+        (rows, queries), total = batch, self.model.num_entities
+        ids, counts = torch.arange(total, device=rows.device), self.counts[rows]
+        offsets = offsets_of(counts)
+        answers = self.answers[expand(self.starts[rows], counts, queries.totals.get("answers"))[1]]
+        probe, vectors = self.scorer.prepare(queries, ids)
+        labels = {"floor": 1 / total if self.smoothing else 0.0, "lift": 1.0 - self.smoothing}
+        scale = 1 / (len(rows) * total) if self.model.loss.reduction == "mean" else 1.0
+        tiles = zip(range(0, total, self._TILE), ids.split(self._TILE), vectors.split(self._TILE), strict=True)
+        losses = [
+            binary_loss(probe(self.scorer.candidates(*tile)), offsets, answers - start, scale=scale, **labels)
+            for start, *tile in tiles
+        ]
+        return torch.stack(losses).sum()

@@ -1,1 +1,0 @@
-"""Ranking, its protocols, and triple classification."""

@@ -1,0 +1,1 @@
+"""What the graph says for an answer: paths that support it, and plain counts."""

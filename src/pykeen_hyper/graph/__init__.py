@@ -1,0 +1,1 @@
+"""Labels, statements, queries, and the graph that indexes them."""

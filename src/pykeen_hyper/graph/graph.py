@@ -1,0 +1,65 @@
+"""Statements with stable ids, and the indexes over them."""
+
+from collections.abc import Callable, Hashable
+from dataclasses import dataclass, field, replace
+from functools import cached_property
+from typing import Any, Self, TypeVar
+
+import torch
+from torch import Tensor
+
+from .edges import Edges, find_edges
+from .keys import group, statement_keys, triple_keys
+from .statements import Statements
+
+T = TypeVar("T")
+
+
+@dataclass(frozen=True, eq=False)
+class Graph:
+    """A statement's id is its row. Each index is built when it is first used, on the CPU."""
+
+    statements: Statements
+    num_entities: int
+    num_relations: int
+    _indexes: dict[Hashable, Any] = field(default_factory=dict, init=False, repr=False)
+
+    def __len__(self) -> int:
+        return len(self.statements)
+
+    def add(self, statements: Statements, num_entities: int, num_relations: int) -> Self:
+        """A graph with further statements, in which the earlier ones keep their ids."""
+        both = Statements.cat([self.statements, statements])
+        return replace(self, statements=both, num_entities=num_entities, num_relations=num_relations)
+
+    def index(self, build: Callable[..., T], *arguments: Hashable) -> T:
+        """``build(graph, *arguments)``, which is called once and kept for as long as the graph is."""
+        if (build, arguments) not in self._indexes:
+            self._indexes[build, arguments] = build(self, *arguments)
+        return self._indexes[build, arguments]
+
+    @cached_property
+    def mentions(self) -> Tensor:
+        """How often each entity occurs."""
+        return self.statements.entities.bincount(minlength=self.num_entities)
+
+    @cached_property
+    def edges(self) -> Edges:
+        """From each head and tail to all else in its statement, and from each qualifier value to both of them."""
+        return find_edges(self.statements, torch.ones(self.num_entities, dtype=torch.bool), between_values=False)
+
+    @cached_property
+    def families(self) -> Tensor:
+        """For each statement, the id of the first that has its main triple. Those are barred together."""
+        firsts, numbers = group(triple_keys(self.statements.triples))
+        return firsts[numbers]
+
+    @cached_property
+    def _keys(self) -> tuple[Tensor, Tensor]:
+        return statement_keys(self.statements).sort(stable=True)
+
+    def find(self, statements: Statements) -> Tensor:
+        """The id of each statement, or -1 where the graph lacks it."""
+        (keys, ids), wanted = self._keys, statement_keys(statements).cpu()
+        places = torch.searchsorted(keys, wanted).clamp_max_(len(keys) - 1)
+        return ids[places].where(keys[places] == wanted, -1)

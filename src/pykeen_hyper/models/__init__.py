@@ -1,0 +1,1 @@
+"""The papers' models, and the interface through which any model gives scores."""

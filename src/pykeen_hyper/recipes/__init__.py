@@ -1,0 +1,1 @@
+"""Presets, and the pipeline that resolves and runs them."""

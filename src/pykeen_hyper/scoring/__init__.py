@@ -1,1 +1,0 @@
-"""How any model turns queries into scores over candidate entities."""

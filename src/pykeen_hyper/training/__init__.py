@@ -1,1 +1,0 @@
-"""The `hyper` training loop."""
