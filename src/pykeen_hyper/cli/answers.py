@@ -14,9 +14,9 @@ from .common import (
     print_json,
     print_metrics,
     print_table,
-    reading_options,
     top_option,
 )
+from .reading import reading_options
 
 
 def _qualifier(text: str, keys: Any) -> tuple[str, str | None]:

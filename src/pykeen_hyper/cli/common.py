@@ -3,7 +3,6 @@
 import json
 import sys
 from collections.abc import Callable, Mapping
-from functools import wraps
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -19,47 +18,11 @@ folder_argument = click.argument("folder", metavar="DIR", type=click.Path(exists
 json_option = click.option("--json", "as_json", is_flag=True, help="Print JSON.")
 device_option = click.option("--device", help="cpu or cuda. By default a GPU if there is one.")
 
-_READING = {
-    "format": click.option(
-        "--format", type=click.Choice(["table", "json", "rdf"]), help="If the file's name does not tell."
-    ),
-    "columns": click.option(
-        "--columns", metavar="HEAD,RELATION,TAIL", help="The names of a table's three main columns."
-    ),
-    "header": click.option(
-        "--header/--no-header", default=None, help="Whether a table has a header, if that is unclear."
-    ),
-    "delimiter": click.option("--delimiter", help="The character between a table's fields, if that is unclear."),
-    "encoding": click.option("--encoding", help="If it is not UTF-8."),
-    "literals": click.option(
-        "--literals",
-        type=click.Choice(["bin", "keep", "drop"]),
-        help="For typed values in RDF and Wikidata. bin, the default, groups dates and numbers, and drops free text.",
-    ),
-}
-
 
 def top_option(default: int) -> Callable[..., Any]:
     return click.option(
         "--top", type=click.IntRange(min=1), default=default, show_default=True, help="How many to show."
     )
-
-
-def reading_options(command: Callable[..., None]) -> Callable[..., None]:
-    """Adds the options for reading files, and passes those that are given as one argument, ``reading``."""
-
-    @wraps(command)
-    def wrapper(**arguments: Any) -> None:
-        reading = {name: value for name in _READING if (value := arguments.pop(name)) is not None}
-        if "columns" in reading:
-            reading["columns"] = reading["columns"].split(",")
-        if reading.get("delimiter") in ("\\t", "tab"):
-            reading["delimiter"] = "\t"
-        command(reading=reading, **arguments)
-
-    for option in reversed(_READING.values()):
-        wrapper = option(wrapper)
-    return wrapper
 
 
 def open_run(folder: Path, device: str | None = None) -> "Run":

@@ -7,7 +7,8 @@ from typing import Any
 
 import click
 
-from .common import FILE, json_option, print_json, reading_options
+from .common import FILE, json_option, print_json
+from .reading import reading_options
 
 
 @click.command()

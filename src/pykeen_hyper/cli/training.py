@@ -7,7 +7,8 @@ from typing import Any
 import click
 
 from ..errors import InputError
-from .common import FILE, device_option, print_metrics, reading_options
+from .common import FILE, device_option, print_metrics
+from .reading import reading_options
 
 #: Where a key without a dot belongs. Any other is an argument of the pipeline or else of the model.
 _SHORT_KEYS = {
