@@ -146,7 +146,7 @@ class StatementFactory(TriplesFactory):
     def split(  # type: ignore[override]
         self, ratios: float | Sequence[float] = 0.8, *, random_state: int | torch.Generator | None = 0
     ) -> list[Self]:
-        """Split so that the first part holds every entity and relation, and no main triple is in two parts."""
+        """The first part holds every entity and relation. No main triple is in two parts, or apart from its mirror."""
         parts = split_rows(self.statements, normalize_ratios(ratios), ensure_torch_random_state(random_state))
         return [
             self.with_statements(self.statements.take(rows), inverse=None if i == 0 else False)

@@ -3,26 +3,39 @@
 from collections.abc import Sequence
 
 import torch
+from numpy.typing import ArrayLike
 from torch import Tensor
 
 from ..errors import InputError
 from .keys import group, triple_keys
+from .mirrors import families, find_mirrors
 from .statements import Statements
 
 
 def split_rows(
-    statements: Statements, shares: Sequence[float], generator: torch.Generator, *, learned: Statements | None = None
+    statements: Statements,
+    shares: Sequence[float],
+    generator: torch.Generator,
+    *,
+    mirrors: ArrayLike | None = None,
+    learned: Statements | None = None,
 ) -> list[Tensor]:
     """The row numbers of each part, the training part first.
 
-    Statements that share a main triple stay in one part, and the training part holds every entity and relation. Where
-    that leaves too few statements, the other parts shrink in proportion. Triples that a model has already ``learned``
-    stay in the training part too.
+    Statements that share a main triple, or mirror each other, stay in one part. The ``mirrors`` are found in the
+    statements unless they are given; with ``[]``, none is honoured. The training part holds every entity and relation.
+    Where that leaves too few statements, the other parts shrink in proportion. Triples that a model has already
+    ``learned`` stay in the training part too, with their mirrors.
     """
-    firsts, triples = group(triple_keys(statements.triples))
-    # Shuffling the sorted keys makes the split independent of the order of the rows.
-    order = triple_keys(statements.triples[firsts]).argsort()[torch.randperm(len(firsts), generator=generator)]
-    turns = order.argsort()[triples]
+    triples = statements.triples if learned is None else torch.cat([statements.triples, learned.triples])
+    mirrors = find_mirrors(triples.numpy()) if mirrors is None else mirrors
+    family = torch.from_numpy(families(triples.numpy(), mirrors))
+    firsts, numbers = group(family[: len(statements)])
+    # Shuffling each family's least key, sorted, makes the split independent of the order of the rows.
+    keys = torch.empty_like(firsts).scatter_reduce_(
+        0, numbers, triple_keys(statements.triples), "amin", include_self=False
+    )
+    turns = keys.argsort()[torch.randperm(len(firsts), generator=generator)].argsort()[numbers]
     qualifier_turns = turns[statements.owners]
     needed = torch.zeros(len(firsts), dtype=torch.bool)
     for ids, mentions in (
@@ -31,8 +44,7 @@ def split_rows(
     ):
         earliest = ids.new_full((int(ids.max()) + 1,), len(firsts)).scatter_reduce_(0, ids, mentions, "amin")
         needed[earliest[earliest < len(firsts)]] = True
-    if learned is not None:
-        needed[turns[torch.isin(triple_keys(statements.triples), triple_keys(learned.triples))]] = True
+    needed[turns[torch.isin(family[: len(statements)], family[len(statements) :])]] = True
 
     free = (~needed).nonzero()[:, 0].flip(0)
     taken = turns.bincount()[free].cumsum(0)
