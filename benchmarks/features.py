@@ -42,7 +42,7 @@ def timings(folder, entities, qualified, device):
     yield "split", lambda: factory.split([0.8, 0.1, 0.1]), None
     if not qualified:
         teacher = (run.model.hierarchy.entities.cpu(), run.model.hierarchy.relations[::2].cpu())
-        yield "k-means", lambda: Hierarchy.fit(known[0], *teacher, clusters=30, splits=3, threshold=500), None
+        yield "k-means", lambda: Hierarchy.cluster(known[0], *teacher, clusters=30, splits=3, threshold=500), None
     yield "save", lambda: pykeen_hyper.save(run, out, overwrite=True), None
     yield "load", lambda: pykeen_hyper.load(out), None
     yield "one prediction", lambda: run.predict(head, relation, None), ("predict", out, head, relation, "?")

@@ -1,6 +1,10 @@
 import torch
 from pykeen.models import model_resolver
 
+from pykeen_hyper.engine.scoring import ModelScores
+from pykeen_hyper.graph.graph import Graph
+from pykeen_hyper.models.stock import scorer_for
+
 SMALL_HRS = {"embedding_dim": 12, "split_threshold": 20, "teacher_epochs": 3}
 SMALL_TRANSFORMER = {"embedding_dim": 16, "hidden_dim": 24, "num_heads": 2}
 
@@ -41,6 +45,18 @@ def build(name, factory, **changes):
             parameter += 0.1 * torch.randn_like(parameter)
     model.post_parameter_update()
     return model.eval()
+
+
+def _graph(model):
+    return getattr(model, "training_graph", Graph.empty(model.num_entities, model.num_real_relations))
+
+
+def scorer_of(model, **options):
+    return scorer_for(model, _graph(model), **options)
+
+
+def scores_of(model, **options):
+    return ModelScores(model, _graph(model), **options)
 
 
 def first_batch(objective, size):

@@ -2,22 +2,21 @@
 
 import copy
 import pickle
-from dataclasses import replace
 
 import pytest
 import torch
-from helpers import MODELS, as_splits, assert_same_weights, build, first_batch, with_inverse
+from helpers import MODELS, as_splits, assert_same_weights, build, first_batch, scorer_of, scores_of, with_inverse
 from pykeen.evaluation import RankBasedEvaluator
 
 import pykeen_hyper
 from pykeen_hyper.engine.objectives import Batch, OneToN, SharedCandidates
 from pykeen_hyper.engine.protocol import Protocol
-from pykeen_hyper.engine.ranking import Ranker, rank
+from pykeen_hyper.engine.ranking import rank
 from pykeen_hyper.engine.sampling import SampledNegatives
-from pykeen_hyper.graph.queries import HEAD, QUALIFIER, TAIL, Queries
+from pykeen_hyper.engine.scoring import Ranker
+from pykeen_hyper.graph.queries import HEAD, QUALIFIER, TAIL, Examples, Queries
 from pykeen_hyper.graph.statements import Statements
 from pykeen_hyper.models.hrs.negatives import BernoulliSampler
-from pykeen_hyper.models.stock import scorer_for
 from pykeen_hyper.ops.adam import adam_step
 from pykeen_hyper.ops.dispatch import torch_only
 
@@ -32,7 +31,7 @@ def parts(name, statements, triples):
 
 
 def queries_of(factory):
-    return Queries.every(factory.statements, qualifier_copies=2)
+    return Examples.every(factory.statements, qualifier_copies=2).queries
 
 
 @pytest.mark.parametrize("name", [*MODELS, *STOCK])
@@ -40,7 +39,7 @@ def queries_of(factory):
 @torch.no_grad()
 def test_all_ways_of_scoring_agree(name, inverse, triples, either_path):
     model, batch = build(name, with_inverse(triples[0], inverse)), triples[2].mapped_triples[::7]
-    heads, tails = Ranker(model).scores(Queries.every(Statements.from_triples(batch))).chunk(2)
+    heads, tails = scores_of(model)(Examples.every(Statements.from_triples(batch)).queries).chunk(2)
     close = {"rtol": 1e-4, "atol": 1e-4}
     torch.testing.assert_close(heads, model.predict_h(batch[:, 1:]), **close)
     torch.testing.assert_close(tails, model.predict_t(batch[:, :2]), **close)
@@ -61,7 +60,7 @@ def test_kernels_give_the_gradients_of_the_torch_definition(name, parts):
     weights = torch.randn(len(queries), len(ids))
 
     def gradients(**options):
-        total = (scorer_for(model, **options).scores(queries, ids) * weights).sum()
+        total = (scorer_of(model, **options).scores(queries, ids) * weights).sum()
         return [
             grad.to_dense()
             for grad in torch.autograd.grad(total, list(model.get_grad_params()), materialize_grads=True)
@@ -86,24 +85,24 @@ def test_ranks_are_pykeens(name, inverse, triples):
 
 @every_model
 def test_scores_do_not_depend_on_the_batch(name, parts):
-    ranker, queries = Ranker(build(name, parts[0])), queries_of(parts[2])
-    together = ranker.scores(queries)
+    scores, queries = scores_of(build(name, parts[0])), queries_of(parts[2])
+    together = scores(queries)
     for i in range(0, len(queries), 17):
-        torch.testing.assert_close(ranker.scores(queries[i : i + 1])[0], together[i], rtol=1e-4, atol=1e-4)
+        torch.testing.assert_close(scores(queries[i : i + 1])[0], together[i], rtol=1e-4, atol=1e-4)
 
 
-@every_model
-def test_scores_do_not_depend_on_the_answer(name, parts):
-    ranker, known = Ranker(build(name, parts[0])), parts[0].statements
-    for slot in (HEAD, TAIL, QUALIFIER)[: 2 + known.has_qualifiers]:
-        asked = known.take(known.counts > 0) if slot == QUALIFIER else known
+def test_a_query_keeps_nothing_of_its_answer(statements):
+    known = statements[0].statements
+    for slot in (HEAD, TAIL, QUALIFIER):
+        asked = known.take(known.counts > 0)
         other = copy.deepcopy(asked)
         if slot == QUALIFIER:
             other.qualifiers[other.offsets[:-1], 1] = 3
         else:
             other.triples[:, 2 * slot] = 3
-        queries = Queries.of(asked, torch.full((len(asked),), slot))
-        assert ranker.scores(queries).equal(ranker.scores(replace(queries, statements=other)))
+        first, second = (Queries.of(part, torch.full((len(asked),), slot)).statements for part in (asked, other))
+        torch.testing.assert_close(vars(first), vars(second))
+        assert (first.entities == -1).sum() == len(asked)
 
 
 @every_model
@@ -123,23 +122,22 @@ def test_it_learns_repeatably_and_survives_saving(name, parts, tmp_path):
     pykeen_hyper.save(first, tmp_path)
     queries = queries_of(parts[2])
     for twin in (pykeen_hyper.load(tmp_path, device=first.model.device).model, pickle.loads(pickle.dumps(first.model))):
-        assert Ranker(twin.cpu()).scores(queries).equal(Ranker(first.model.cpu()).scores(queries))
+        assert scores_of(twin.cpu())(queries).equal(scores_of(first.model.cpu())(queries))
 
 
 @every_model
-def test_scoring_in_tiles_changes_nothing(name, parts, monkeypatch):
-    model, queries = build(name, parts[0]), Queries.every(parts[2].statements)
-    expected = Ranker(model).scores(queries)
-    monkeypatch.setattr("pykeen_hyper.engine.ranking._TILE", 7)
-    assert model.num_entities > 16 * 7
-    torch.testing.assert_close(Ranker(model).scores(queries), expected, rtol=1e-4, atol=1e-4)
+def test_scoring_in_tiles_changes_nothing(name, parts):
+    model, queries = build(name, parts[0]), Examples.every(parts[2].statements).queries
+    expected = scores_of(model)(queries)
+    torch.testing.assert_close(scores_of(model, tile=7)(queries), expected, rtol=1e-4, atol=1e-4)
 
 
 @every_model
 def test_new_tensors_go_to_the_models_device(name, parts):
     """Without a GPU: a tensor that is made on the default device, and not the model's, fails here."""
     model, facts = build(name, parts[0], loss="crossentropy").train(), parts[2].statements
-    optimizer = torch.optim.Adam(model.get_grad_params())
+    scores_of(model)(queries_of(parts[2]))  # the graph's indexes are built on the CPU
+    optimizer = torch.optim.Adam(model.train().get_grad_params())
     for parameter in model.get_grad_params():
         optimizer.state[parameter] = {
             "step": torch.zeros(()),
@@ -147,29 +145,29 @@ def test_new_tensors_go_to_the_models_device(name, parts):
             "exp_avg_sq": parameter.detach() * 0,
         }
     with torch_only(), torch.device("meta"):
-        scorer, queries = scorer_for(model, sparse=True), Queries.every(facts, qualifier_copies=1)
+        scorer, queries = scorer_of(model, sparse=True), Examples.every(facts, qualifier_copies=1)
         for objective in (SharedCandidates(scorer, queries, 0.1, 20), OneToN(scorer, queries, 0.1)):
             assert objective.backward(first_batch(objective, 8), 1).is_cpu
             adam_step(optimizer)
             model.zero_grad()
-        queries, known, candidates = Protocol.named("paper").task(facts, [])
-        assert rank(Ranker(model, candidates), queries, known).better.is_cpu
+        paper = Protocol.named("paper")
+        ranker = Ranker.of(scores_of(model)).without(paper.excluded(facts, model.num_entities))
+        assert rank(ranker, paper.examples(facts), paper.known(facts)).better.is_cpu
 
 
 @every_model
 def test_a_step_for_other_devices_has_the_cpus_result_and_never_waits(name, parts):
     """Tensors on the meta device have no values, so whatever would wait for a GPU fails there."""
-    queries = Queries.every(parts[0].statements, qualifier_copies=1)
+    queries = Examples.every(parts[0].statements, qualifier_copies=1, ids=torch.arange(parts[0].num_triples))
 
     def step(kind, device, *sample):
         model = build(name, parts[0], loss="crossentropy")
         model.penalties = (0, 0, 0)  # as in the default preset: adding their gradient to a sparse one would wait
-        objective = kind(scorer_for(model, sparse=True), queries, 0.1, *sample)
-        rows, asked = first_batch(objective, 16)
-        moved = {key: getattr(asked, key).to(device) for key in ("statements", "rows", "slots", "flipped")}
+        objective = kind(scorer_of(model, sparse=True), queries, 0.1, *sample)
+        batch = first_batch(objective, 16)
         vars(objective).update({key: x.to(device) for key, x in vars(objective).items() if torch.is_tensor(x)})
         optimizer = torch.optim.Adam(model.to(device).train(device == "meta").get_grad_params(), lr=1, eps=1)
-        objective.backward(Batch(rows.to(device), replace(asked, **moved)), 1)
+        objective.backward(Batch(*(part.to(device) for part in batch)), 1)
         adam_step(optimizer)
         return model.state_dict()
 
@@ -194,8 +192,8 @@ def test_a_step_with_sampled_negatives_never_waits(name, triples):
 @every_model
 def test_a_gpu_gives_the_cpus_scores_and_trains(name, parts):
     model, asked = build(name, parts[0]), parts[2].statements
-    expected = Ranker(model).scores(Queries.every(asked))
-    scores = Ranker(model.cuda()).scores(Queries.every(asked.to(model.device)))
+    expected = scores_of(model)(Examples.every(asked).queries)
+    scores = scores_of(model.cuda())(Examples.every(asked.to(model.device)).queries)
     torch.testing.assert_close(scores.cpu(), expected, rtol=1e-3, atol=1e-3)
     kind, arguments = MODELS[name]
     for preset in ("default", "paper"):

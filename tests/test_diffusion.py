@@ -1,6 +1,6 @@
 import pytest
 import torch
-from helpers import as_splits, build
+from helpers import as_splits, build, scorer_of
 from torch.nn import functional
 
 from pykeen_hyper import StatementFactory, pipeline
@@ -11,13 +11,13 @@ from pykeen_hyper.recipes.experiment import Experiment
 def test_a_step_averages_over_neighbours_in_both_directions():
     factory = StatementFactory.from_labeled_triples([list("arb"), list("asb"), list("crb")])
     model = build("HyTransformer", factory)
-    before, share = model.entities.detach().clone(), 6**-0.5
-    diffuse(model, factory.mapped_triples, 1)
+    before, share = model.network.encoder.entities.detach().clone(), 6**-0.5
+    diffuse(scorer_of(model), 1)
     averaged = functional.normalize(
         torch.tensor([[1 / 2, share, 0], [share, 1 / 3, share], [0, share, 1 / 2]]) @ before
     )
     expected = functional.normalize(averaged - averaged.mean(0)) * before.norm(dim=1).mean()
-    torch.testing.assert_close(model.entities.detach(), expected)
+    torch.testing.assert_close(model.network.encoder.entities.detach(), expected)
 
 
 @pytest.mark.parametrize("model", ["DistMultHRS", "DistMult"])

@@ -93,7 +93,7 @@ def test_both_k_means_steps_find_what_is_planted():
     entities = torch.tensor([[0.0, 0], [5, 0], [5.2, 0], [0, 7], [0, 7.2]])
     relations = torch.tensor([[9.0, 0], [0, 9], [9, 1]])
     facts = torch.tensor([[0, 0, 1], [0, 0, 2], [0, 0, 3], [0, 0, 4], [0, 1, 1], [0, 1, 3]])
-    found = Hierarchy.fit(facts, entities, relations, clusters=2, splits=2, threshold=2)
+    found = Hierarchy.cluster(facts, entities, relations, clusters=2, splits=2, threshold=2)
     assert found.clusters[0] == found.clusters[2] != found.clusters[1]
     assert found.options.tolist() == [[1, 2], [0, 0], [0, 0]]
     torch.testing.assert_close(torch.tensor(sorted(found.centroids[1:].tolist())), torch.tensor([[0, 7.1], [5.1, 0]]))
@@ -101,7 +101,7 @@ def test_both_k_means_steps_find_what_is_planted():
 
 def test_the_mirrored_sub_relation_takes_the_pairs_that_point_backwards():
     entities, facts = torch.tensor([[0.0, 0], [4, 1], [4, -1]]), torch.tensor([[0, 0, 1], [0, 0, 2]])
-    found = Hierarchy.fit(facts, entities, torch.ones(1, 2), clusters=1, splits=2, threshold=0, mirror=True)
+    found = Hierarchy.cluster(facts, entities, torch.ones(1, 2), clusters=1, splits=2, threshold=0, mirror=True)
     assert found.centroids[1:].tolist() == [[4, 0], [-4, 0]]
     assert found.annotate(torch.cat([facts, facts.flip(1)]))[:, 3].tolist() == [1, 1, 2, 2]
 
@@ -171,7 +171,13 @@ def test_a_tiny_odd_graph_trains(inverse, loop):
         training_loop=loop,
         epochs=2,
     )
-    assert 1 <= result.get_metric("mr") <= 3
+    hierarchy = result.model.hierarchy
+    assert len(hierarchy.clusters.unique()) == 2 * (1 + inverse)  # no more clusters than relations
+    assert [len(row[row > 0].unique()) for row in hierarchy.options[:: 1 + inverse]] == [
+        0,
+        2,
+    ]  # nor splits than triples
+    assert not result.model.entities.weight.allclose(hierarchy.entities, atol=1e-4)
 
 
 @pytest.mark.parametrize(

@@ -26,7 +26,7 @@ for package, resolver, name in [
 
 def test_names_resolve_whichever_module_is_imported_first():
     firsts = [f"pykeen.{name}" for name in ("models", "nn", "training", "evaluation", "datasets", "cli")]
-    firsts += [f"pykeen_hyper.{name}" for name in ("models.hrs.models", "bridge.datasets")]
+    firsts += [f"pykeen_hyper.{name}" for name in ("bridge.hrs", "bridge.datasets")]
 
     def run(first):
         done = subprocess.run([sys.executable, "-c", RESOLVE, first], capture_output=True, text=True, timeout=200)

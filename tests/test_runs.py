@@ -65,7 +65,10 @@ def test_qualifiers_can_be_given_and_asked_for(run):
     assert degree not in set(
         run.predict(head, relation, tail, {"degree": None} | dict([major]), hide_known=True).entity
     )
-    assert not run.predict(head, relation, None, top=None).known.any()  # without them, it is another question
+    for fewer in ([], [major]):  # a stored fact with more qualifiers than the query is known too
+        assert tail not in set(run.predict(head, relation, None, fewer, top=None, hide_known=True).entity)
+    assert degree not in set(run.predict(head, relation, tail, [("degree", None)], hide_known=True).entity)
+    assert not run.predict(head, relation, None, [("major", "city 1")], top=None).known.any()
 
 
 @pytest.mark.parametrize("kind", ["hrs"])
@@ -290,9 +293,8 @@ def test_starting_from_an_earlier_run(run, kind):
         "use_tqdm": False,
     }
     later = pykeen_hyper.Run.from_result(pykeen_hyper.pipeline(training=grown, init_from=run, random_seed=1, **frozen))
-    for links in (getattr(model, "links", None) for model in (run.model, later.model)):
-        if links is not None:  # they follow the new facts
-            links.offsets.zero_()
+    if kind == "transformer":  # links follow the new facts
+        run.model.network.links.limit = later.model.network.links.limit = 0
     before, after = (
         r.predict("person 1", "educated at", None, top=None).set_index("entity").score for r in (run, later)
     )

@@ -6,10 +6,10 @@ from typing import TYPE_CHECKING, Any
 if TYPE_CHECKING:
     from .bridge.evaluator import HyperEvaluator
     from .bridge.factory import StatementFactory
+    from .bridge.hrs import DistMultHRS, HRSModel, TransEHRS, TransHHRS
     from .bridge.loop import HyperTrainingLoop
+    from .bridge.transformer import HyTransformer
     from .errors import InputError
-    from .models.hrs.models import DistMultHRS, HRSModel, TransEHRS, TransHHRS
-    from .models.transformer.model import HyTransformer
     from .reading.summary import inspect
     from .recipes.experiment import pipeline
     from .runs.folder import load, save
@@ -36,16 +36,16 @@ __all__ = [
 
 # Every use of PyKEEN imports this package, so each name loads when it is first asked for.
 _MODULES = {
-    "DistMultHRS": "models.hrs.models",
-    "HRSModel": "models.hrs.models",
-    "HyTransformer": "models.transformer.model",
+    "DistMultHRS": "bridge.hrs",
+    "HRSModel": "bridge.hrs",
+    "HyTransformer": "bridge.transformer",
     "HyperEvaluator": "bridge.evaluator",
     "HyperTrainingLoop": "bridge.loop",
     "InputError": "errors",
     "Run": "runs.run",
     "StatementFactory": "bridge.factory",
-    "TransEHRS": "models.hrs.models",
-    "TransHHRS": "models.hrs.models",
+    "TransEHRS": "bridge.hrs",
+    "TransHHRS": "bridge.hrs",
     "inspect": "reading.summary",
     "load": "runs.folder",
     "pipeline": "recipes.experiment",

@@ -10,12 +10,12 @@ from pykeen.triples import CoreTriplesFactory
 from ..engine.objectives import Objective, OneToN, SharedCandidates
 from ..engine.sampling import KernelMargin, SampledNegatives
 from ..errors import InputError
-from ..graph.queries import Queries
-from ..models.hrs.models import HRSModel
 from ..models.hrs.negatives import BernoulliSampler
+from ..models.scorer import reads_qualifiers
 from ..models.stock import scorer_for
 from ..ops.products import fastest_dtype
-from .owners import statements_of
+from .hrs import HRSModel
+from .owners import graph_of, statements_of
 
 if TYPE_CHECKING:
     from .loop import HyperTrainingLoop
@@ -24,14 +24,13 @@ if TYPE_CHECKING:
 def choose_objective(loop: "HyperTrainingLoop", factory: CoreTriplesFactory, smoothing: float) -> Objective:
     model, statements = loop.model, statements_of(factory).to(loop.device)
     binary = type(loop.loss) is BCEWithLogitsLoss and loop.loss.pos_weight is None
-    by_query = binary or type(loop.loss) is CrossEntropyLoss or getattr(model, "reads_qualifiers", False)
+    by_query = binary or type(loop.loss) is CrossEntropyLoss or reads_qualifiers(model)
     if by_query and loop.negative_sampler is None and not loop.negative_sampler_kwargs:
         dtype = fastest_dtype(loop.device) if loop.precision == "auto" else getattr(torch, loop.precision)
-        scorer = scorer_for(model, dtype=dtype, sparse=loop.sparse_updates)
-        queries = Queries.every(statements, qualifier_copies=getattr(model, "qualifier_copies", 0))
+        scorer = scorer_for(model, graph_of(factory), dtype=dtype, sparse=loop.sparse_updates)
         if binary:
-            return OneToN(scorer, queries, smoothing)
-        return SharedCandidates(scorer, queries, smoothing, loop.num_candidates)
+            return OneToN(scorer, scorer.examples(), smoothing)
+        return SharedCandidates(scorer, scorer.examples(), smoothing, loop.num_candidates)
     if statements.has_qualifiers:
         raise InputError("PyKEEN's negative samplers cannot carry qualifiers. Leave out negative_sampler.")
     if loop.precision == "bfloat16":

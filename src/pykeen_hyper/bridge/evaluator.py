@@ -1,6 +1,7 @@
 """One evaluator for HRS, Hy-Transformer and PyKEEN's own models."""
 
 from collections.abc import Collection, Mapping
+from dataclasses import replace
 from typing import Any
 
 import torch
@@ -8,11 +9,14 @@ from pykeen.evaluation import RankBasedEvaluator, RankBasedMetricResults
 from pykeen.models import Model
 from torch import Tensor
 
-from ..engine.protocol import Protocol
-from ..engine.ranking import Ranker, Ranks, rank
+from ..engine.protocol import Protocol, all_but
+from ..engine.ranking import Ranks, rank
+from ..engine.scoring import ModelScores, Ranker
 from ..errors import InputError
+from ..graph.graph import Graph
 from ..graph.statements import Statements
 from .owners import factory_of, require_qualifier_support, require_same_vocabulary, statements_of
+from .transformer import HyTransformer
 
 
 class HyperEvaluator(RankBasedEvaluator):
@@ -59,18 +63,20 @@ class HyperEvaluator(RankBasedEvaluator):
             for ids in (restrict_entities_to, restrict_relations_to)
         )
         evaluated = _restricted(evaluated, entities, relations, must_fit=pre_filtered_triples)
-        queries, known, candidates = self.protocol.task(evaluated, others)
-        if entities is not None:
-            candidates = entities if candidates is None else entities[torch.isin(entities, candidates)]
+        facts, count = Statements.cat([evaluated, *others]), model.num_entities
+        graph = (
+            model.training_graph if isinstance(model, HyTransformer) else Graph.empty(count, model.num_real_relations)
+        )
+        ranker = Ranker.of(ModelScores(model, graph)).without(self.protocol.excluded(facts, count))
+        ranker = ranker.without(None if entities is None else all_but(entities, count))
+        ranker = replace(ranker, batch_size=batch_size or self.batch_size or ranker.batch_size)
         sides = [side for side in ("head", "tail") if side in targets]
         start = len(evaluated) * (sides == ["tail"])
-        ranker = Ranker(model, candidates, batch_size or self.batch_size)
+        examples = self.protocol.examples(evaluated)[start : start + len(sides) * len(evaluated)]
         progress = dict(tqdm_kwargs or {}) if use_tqdm else None
-        ranks = rank(
-            ranker, queries[start : start + len(sides) * len(evaluated)], known if self.filtered else None, progress
-        )
+        ranks = rank(ranker, examples, self.protocol.known(facts) if self.filtered else None, progress)
         self.clear()
-        self.num_entities = len(ranker.ids)
+        self.num_entities = count - (0 if ranker.excluded is None else len(ranker.excluded))
         for side, *parts in zip(sides, *(part.cpu().chunk(len(sides)) for part in ranks), strict=True):
             self._record(side, Ranks(*parts))
         return self.finalize()
@@ -84,7 +90,7 @@ class HyperEvaluator(RankBasedEvaluator):
 
 def _resolve(model: Model, tensors: list[Tensor]) -> list[Statements]:
     factories = [factory_of(tensor) for tensor in tensors]
-    if getattr(model, "needs_qualifiers", False) and any(factory is None for factory in factories):
+    if isinstance(model, HyTransformer) and model.needs_qualifiers and any(factory is None for factory in factories):
         raise InputError(
             "This model was trained with qualifiers, but these triples belong to no factory, so theirs are unknown. "
             "Pass a factory's own mapped_triples; factory.take(rows) selects some."

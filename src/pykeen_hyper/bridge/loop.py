@@ -18,9 +18,11 @@ from tqdm.auto import tqdm
 
 from ..engine.checkpoint import Checkpoint, checkpoint_folder
 from ..engine.diffusion import diffuse
+from ..engine.migration import renamed
 from ..engine.objectives import Objective
 from ..engine.stepper import Stepper
 from ..errors import InputError, require_among, require_positive, require_rate
+from ..models.stock import scorer_for
 from ..ops import processes
 from ..ops.adam import is_plain_adam
 from ..ops.allocator import reusing_memory
@@ -29,7 +31,7 @@ from ..ops.progress import progress_bar
 from .best import BestWeights
 from .choice import choose_objective
 from .identity import describe_training, scheduler_state
-from .owners import require_qualifier_support, require_same_vocabulary, statements_of
+from .owners import graph_of, require_qualifier_support, require_same_vocabulary, statements_of
 
 #: Arguments of PyKEEN's loop that only tune its data loader or its memory search. This loop has neither.
 _WITHOUT_EFFECT = ("pin_memory", "num_workers")
@@ -181,7 +183,7 @@ class HyperTrainingLoop(SLCWATrainingLoop):
     def _start_afresh(self, factory: CoreTriplesFactory) -> None:
         self.model.reset_parameters_()
         if self.diffusion:
-            diffuse(self.model, factory.mapped_triples, self.diffusion)
+            diffuse(scorer_for(self.model, graph_of(factory)), self.diffusion)
         if self.initialize is not None:
             self.initialize(self.model)
         processes.adopt_first(self.model.state_dict().values())
@@ -252,8 +254,8 @@ class HyperTrainingLoop(SLCWATrainingLoop):
     def _resume(self, state: dict[str, Any], best: BestWeights) -> None:
         self._seed, self.losses_per_epochs, self.seconds_per_epochs = state["seed"], state["losses"], state["seconds"]
         self._epoch = len(self.losses_per_epochs)
-        self.model.load_state_dict(state["model"])
+        self.model.load_state_dict(renamed(state["model"]))
         self.optimizer.load_state_dict(state["optimizer"])
         if self.lr_scheduler is not None:
             self.lr_scheduler.load_state_dict({**self.lr_scheduler.state_dict(), **state["scheduler"]})
-        best.load_state(state["best"])
+        best.load_state(state["best"] | {"weights": renamed(state["best"]["weights"])})

@@ -13,7 +13,9 @@ from pykeen.triples import CoreTriplesFactory
 from torch import Tensor
 
 from ..errors import InputError
+from ..graph.graph import Graph
 from ..graph.statements import Statements
+from ..models.scorer import reads_qualifiers
 
 HOW_TO_DROP_QUALIFIERS = (
     "To use the main triples alone, say so: factory.without_qualifiers(), dataset_kwargs={'qualifiers': False}, "
@@ -48,6 +50,10 @@ def statements_of(factory: CoreTriplesFactory) -> Statements:
     return statements
 
 
+def graph_of(factory: CoreTriplesFactory) -> Graph:
+    return Graph(statements_of(factory), factory.num_entities, factory.real_num_relations)
+
+
 def fingerprint_of(factory: CoreTriplesFactory) -> str:
     """Differs between factories whose statements, their order or their labels differ."""
     digest = hashlib.sha256(repr([getattr(factory, name, None) for name in _VOCABULARY]).encode())
@@ -70,6 +76,6 @@ def require_same_vocabulary(first: Any, *others: Any) -> None:
 
 
 def require_qualifier_support(model: Any, statements: Statements) -> None:
-    if statements.has_qualifiers and not getattr(model, "reads_qualifiers", False):
+    if statements.has_qualifiers and not reads_qualifiers(model):
         name = (model if isinstance(model, type) else type(model)).__name__
         raise InputError(f"{name} cannot read qualifiers; HyTransformer can. {HOW_TO_DROP_QUALIFIERS}")

@@ -25,11 +25,11 @@ _COMPONENTS = {
     "models": (
         "model_resolver",
         [
-            "models.hrs.models:HRSModel",
-            "models.hrs.models:TransEHRS",
-            "models.hrs.models:TransHHRS",
-            "models.hrs.models:DistMultHRS",
-            "models.transformer.model:HyTransformer",
+            "bridge.hrs:HRSModel",
+            "bridge.hrs:TransEHRS",
+            "bridge.hrs:TransHHRS",
+            "bridge.hrs:DistMultHRS",
+            "bridge.transformer:HyTransformer",
         ],
     ),
     "nn": ("interaction_resolver", ["models.hrs.interaction:HRSInteraction"]),

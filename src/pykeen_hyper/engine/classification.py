@@ -9,10 +9,11 @@ from scipy import sparse
 from torch import Tensor
 
 from ..errors import InputError
-from ..graph.keys import query_keys, triple_keys
-from ..graph.queries import Queries
-from ..graph.statements import Statements, offsets_of
-from .ranking import Ranker, require_finite
+from ..graph.graph import Graph
+from ..graph.keys import triple_keys
+from ..graph.queries import Examples
+from ..graph.statements import Statements
+from .scoring import Ranker, require_finite
 
 #: A relation with fewer validation examples uses the threshold of all relations together.
 _ENOUGH = 30
@@ -40,18 +41,17 @@ def corrupt(statements: Statements, known: Statements, entities: int, seed: int)
     return Statements(triples, statements.offsets, statements.qualifiers).take(found)
 
 
-def plausibility(ranker: Ranker, statements: Statements) -> np.ndarray:
-    """Four values for each statement: its head's and its tail's score, and both as log-probabilities."""
-    queries = Queries.every(statements.to(ranker.ids.device))
-    firsts, numbers = ranker.distinct(queries, query_keys(queries))
-    numbers, order = numbers.sort()
-    bounds, out = offsets_of(numbers.bincount()).tolist(), torch.empty(len(queries), 2, device=order.device)
-    for part in ranker.batches(len(firsts)):
-        scores, asked = ranker.scores(queries[firsts[part]]), order[bounds[part.start] : bounds[part.stop]]
-        rows = numbers[bounds[part.start] : bounds[part.stop]] - part.start
-        own = scores[rows, queries[asked].answers]
-        out[asked] = torch.stack([own, own - scores.logsumexp(1)[rows]], dim=1)
-    return torch.cat(require_finite(out).chunk(2), dim=1).double().cpu().numpy()
+def plausibility(ranker: Ranker, graph: Graph, statements: Statements) -> np.ndarray:
+    """Four values for each statement: its head's and its tail's score, and both as log-probabilities.
+
+    A statement that the graph has is barred, so that it is not its own evidence.
+    """
+    examples = Examples.every(statements, ids=graph.find(statements))
+    answers, out = examples.answers.to(ranker.device), torch.empty(len(examples), 2, device=ranker.device)
+    for batch in ranker.batches(examples.queries):
+        own = batch.scores[batch.rows, answers[batch.asked]]
+        out[batch.asked] = torch.stack([own, own - batch.scores.logsumexp(1)[batch.rows]], dim=1)
+    return torch.cat(require_finite(out).chunk(2), dim=1).cpu().double().numpy()
 
 
 class _Design(NamedTuple):
@@ -87,21 +87,22 @@ class Classifier:
     """Weights and a threshold for each relation, and a logistic curve around it, fitted on validation statements."""
 
     ranker: Ranker
+    graph: Graph
     design: _Design
     weights: np.ndarray
     thresholds: np.ndarray
     slope: float
 
     @classmethod
-    def fit(cls, ranker: Ranker, true: Statements, false: Statements) -> Self:
+    def fit(cls, ranker: Ranker, graph: Graph, true: Statements, false: Statements) -> Self:
         from sklearn.linear_model import LogisticRegression
 
         if not len(false):
             raise InputError(
                 "Every corruption of the validation statements is a known fact, so nothing can be calibrated."
             )
-        both, count = Statements.cat([true, false]), ranker.model.num_real_relations
-        features, relations = plausibility(ranker, both), both.triples[:, 1].numpy()
+        both, count = Statements.cat([true, false]), graph.num_relations
+        features, relations = plausibility(ranker, graph, both), both.triples[:, 1].numpy()
         truth, design = np.arange(len(both)) < len(true), _Design(features.mean(0), features.std(0).clip(1e-6), count)
         matrix = design(features, relations)
         weights = LogisticRegression(max_iter=1000).fit(matrix, truth).coef_[0]
@@ -110,11 +111,11 @@ class Classifier:
         for relation in np.flatnonzero(np.bincount(relations) >= _ENOUGH):
             thresholds[relation] = best_threshold(scores[relations == relation], truth[relations == relation])
         curve = LogisticRegression(fit_intercept=False).fit((scores - thresholds[relations])[:, None], truth)
-        return cls(ranker, design, weights, thresholds, float(curve.coef_[0, 0]))
+        return cls(ranker, graph, design, weights, thresholds, float(curve.coef_[0, 0]))
 
     def probabilities(self, statements: Statements) -> Tensor:
         """Above one half is the verdict "true"."""
-        features, relations = plausibility(self.ranker, statements), statements.triples[:, 1].numpy()
+        features, relations = plausibility(self.ranker, self.graph, statements), statements.triples[:, 1].numpy()
         scores = self.design(features, relations) @ self.weights
         return torch.from_numpy(self.slope * (scores - self.thresholds[relations])).sigmoid()
 

@@ -2,8 +2,7 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Iterator
-from dataclasses import replace
-from itertools import accumulate
+from itertools import accumulate, pairwise
 from typing import Any, NamedTuple
 
 import torch
@@ -11,12 +10,11 @@ from pykeen.losses import CrossEntropyLoss
 from torch import Tensor
 from torch.nn import functional
 
-from ..graph.answers import AnswerIndex
+from ..graph.answers import ExactAnswers, example_keys
 from ..graph.keys import group
-from ..graph.queries import Queries
+from ..graph.queries import Examples, Queries
 from ..graph.statements import expand, offsets_of
-from ..models.bonus import BonusProbe
-from ..models.scorer import Candidates, Probe, Scorer
+from ..models.scorer import Bonuses, Candidates, EncodedQueries, Scorer
 from ..ops.dispatch import on_host
 from ..ops.distinct import distinct
 from ..ops.losses import binary_loss, softmax_loss
@@ -40,38 +38,59 @@ class Objective(ABC):
 class Batch(NamedTuple):
     rows: Tensor
     queries: Queries
+    answers: Tensor
+
+
+def _drop_qualifiers(queries: Queries, rate: float) -> Queries:
+    """Of the share ``rate`` of the queries, half lose all their qualifiers, and half lose each with even odds."""
+    owners = queries.statements.owners
+    draws = torch.rand(len(queries), device=owners.device)[owners]
+    lucky = torch.rand(len(owners), device=owners.device) < 0.5
+    return queries.keep_qualifiers((draws >= rate) | ((draws >= rate / 2) & lucky))
 
 
 class _QueryObjective(Objective):
     _AHEAD = 256  # batches whose sizes are read from the device at once, so that no step waits for its own
 
-    def __init__(self, scorer: Scorer, queries: Queries, smoothing: float) -> None:
-        self.scorer, self.model, self.queries, self.smoothing = scorer, scorer.model, queries, smoothing
+    def __init__(self, scorer: Scorer, examples: Examples, smoothing: float) -> None:
+        self.scorer, self.model, self.examples, self.smoothing = scorer, scorer.model, examples, smoothing
 
     def __len__(self) -> int:
-        return len(self.queries)
+        return len(self.examples)
 
-    def _sizes(self, rows: Tensor) -> dict[str, Tensor]:
-        return self.scorer.sizes(self.queries[rows])
+    def _sizes(self, rows: Tensor, queries: Queries) -> dict[str, Tensor]:
+        return self.scorer.sizes(queries)
 
     def batches(self, rows: list[Tensor]) -> Iterator[Batch]:
         for start in range(0, len(rows), self._AHEAD):
             chunk = rows[start : start + self._AHEAD]
-            bounds, sizes = (
-                [0, *accumulate(map(len, chunk))],
-                {} if on_host(chunk[0]) else self._sizes(torch.cat(chunk)),
-            )
+            numbers, bounds = torch.cat(chunk), [0, *accumulate(map(len, chunk))]
+            examples = self.examples[numbers]
+            queries, answers = examples.queries, examples.answers
+            if self.scorer.qualifier_dropout:
+                queries = _drop_qualifiers(queries, self.scorer.qualifier_dropout)
+            sizes = {} if on_host(numbers) else self._sizes(numbers, queries)
             totals = {name: offsets_of(values)[bounds].diff().tolist() for name, values in sizes.items()}
-            for i, own in enumerate(chunk):
-                yield Batch(own, replace(self.queries[own], totals={name: totals[name][i] for name in totals}))
+            for i, part in enumerate(slice(*pair) for pair in pairwise(bounds)):
+                yield Batch(chunk[i], queries.take(part, {name: totals[name][i] for name in totals}), answers[part])
 
     @abstractmethod
     def loss(self, batch: Batch) -> Tensor: ...
 
     def backward(self, batch: Batch, weight: float) -> Tensor:
-        loss = (self.loss(batch) + self.model.collect_regularization_term()).sum() * weight
+        loss = (self.loss(batch) + self.scorer.penalty(len(batch.rows))).sum() * weight
         loss.backward()
         return loss.detach()
+
+
+def _surplus(bonuses: Bonuses, count: int) -> Tensor:
+    """For each query, the logarithm of what its bonuses add to the sum of exp(score) over all entities."""
+    queries, _, amounts, plain = bonuses
+    terms = plain + amounts + torch.log(-torch.expm1(-amounts.clamp_min(1e-20)))
+    zeros = terms.new_zeros(count)
+    highest = zeros.scatter_reduce(0, queries, terms.detach(), "amax", include_self=False)
+    sums = zeros.index_add(0, queries, (terms - highest.index_select(0, queries)).exp())
+    return torch.where(sums > 0, highest + sums.clamp_min(0.5).log(), -torch.inf)
 
 
 class SharedCandidates(_QueryObjective):
@@ -80,18 +99,18 @@ class SharedCandidates(_QueryObjective):
     With any other PyKEEN loss, the sample is each query's negatives.
     """
 
-    def __init__(self, scorer: Scorer, queries: Queries, smoothing: float, sample: int | None) -> None:
-        super().__init__(scorer, queries, smoothing)
+    def __init__(self, scorer: Scorer, examples: Examples, smoothing: float, sample: int | None) -> None:
+        super().__init__(scorer, examples, smoothing)
         self.sample = self.model.num_entities if sample is None else sample
 
-    def _candidates(self, queries: Queries) -> tuple[Tensor, Tensor, Tensor]:
+    def _candidates(self, subjects: Tensor, answers: Tensor) -> tuple[Tensor, Tensor, Tensor]:
         """Distinct candidates, the share of all entities that each stands for, and each answer's column."""
-        answers, total, device = queries.answers, self.model.num_entities, queries.rows.device
+        total, device = self.model.num_entities, answers.device
         size = 2 * len(answers) + self.sample  # fixed, however many of the batch's entities are distinct
         if size >= total:
             return torch.arange(total, device=device), torch.full((total,), 1 / total, device=device), answers
         # A query's own entity is the likeliest wrong answer, and a sample would seldom hold it.
-        exact, columns = distinct(torch.cat([answers, queries.subjects]), rising=True)
+        exact, columns = distinct(torch.cat([answers, subjects]), rising=True)
         count, places = columns.max() + 1, torch.arange(size, device=device)
         # After those, one draw from each of equal stretches: distinct, at a cost that does not grow with the table.
         edges = (torch.arange(size + 1, device=device) - count) * (total - count) // (size - count)
@@ -101,26 +120,27 @@ class SharedCandidates(_QueryObjective):
         drawn += torch.searchsorted((exact - places).where(is_exact, total), drawn, right=True)
         return exact.where(is_exact, drawn), widths.masked_fill(is_exact, 1) / total, columns[: len(answers)]
 
-    def _softmax(self, probe: Probe, candidates: Candidates, shares: Tensor, columns: Tensor) -> Tensor:
+    def _softmax(self, encoded: EncodedQueries, candidates: Candidates, shares: Tensor, columns: Tensor) -> Tensor:
         options: dict[str, Any] = {"smoothing": self.smoothing, "entities": self.model.num_entities}
-        if not isinstance(probe, BonusProbe):
-            return softmax_loss(probe(candidates), columns, shares, **options)
+        scores, bonuses = encoded.plain(candidates), encoded.bonuses
+        if bonuses is None:
+            return softmax_loss(scores, columns, shares, **options)
         # A sample would hardly ever hold the few entities with a bonus, so they are counted exactly.
-        loss = softmax_loss(probe.plain(candidates), columns, shares, surplus=probe.surplus(), **options)
-        queries, entities, amounts = probe.bonuses
+        loss = softmax_loss(scores, columns, shares, surplus=_surplus(bonuses, len(scores)), **options)
+        queries, entities, amounts, _ = bonuses
         hits = entities == candidates.ids[columns].index_select(0, queries)
         targets = hits * (1 - self.smoothing) + self.smoothing / self.model.num_entities
         return loss - amounts @ targets / len(columns)
 
     def loss(self, batch: Batch) -> Tensor:
-        (rows, queries), loss, total = batch, self.model.loss, self.model.num_entities
-        ids, shares, columns = self._candidates(queries)
-        probe, vectors = self.scorer.prepare(queries, ids)
+        (rows, queries, answers), loss, total = batch, self.model.loss, self.model.num_entities
+        ids, shares, columns = self._candidates(queries.subjects, answers)
+        encoded, vectors = self.scorer.prepare(queries, ids)
         candidates = self.scorer.candidates(ids, vectors)
         if type(loss) is CrossEntropyLoss:
-            mean = self._softmax(probe, candidates, shares, columns)
+            mean = self._softmax(encoded, candidates, shares, columns)
             return mean if loss.reduction == "mean" else mean * len(rows)
-        scores = probe(candidates)
+        scores = encoded.scores(candidates)
         others = torch.randint(len(ids) - 1, (len(rows), min(self.sample, len(ids) - 1, 64)), device=ids.device)
         negatives = scores.gather(1, others + (others >= columns[:, None])).float()
         positives = scores.gather(1, columns[:, None]).float()
@@ -135,29 +155,26 @@ class OneToN(_QueryObjective):
 
     _TILE = 4096  # entities whose scores stay in the cache
 
-    def __init__(self, scorer: Scorer, queries: Queries, smoothing: float) -> None:
-        index = AnswerIndex(queries)
-        keys = index.keys(queries)
-        firsts = group(keys + queries.flipped)[0]
-        super().__init__(scorer, queries[firsts], smoothing)
-        owners, self.answers = index.lookup(keys[firsts])
-        self.counts = owners.bincount(minlength=len(firsts))
+    def __init__(self, scorer: Scorer, examples: Examples, smoothing: float) -> None:
+        super().__init__(scorer, examples[group(example_keys(examples) + examples.flipped)[0]], smoothing)
+        owners, self.answers = ExactAnswers(examples).lookup(self.examples.queries)
+        self.counts = owners.bincount(minlength=len(self.examples))
         self.starts = offsets_of(self.counts)
 
-    def _sizes(self, rows: Tensor) -> dict[str, Tensor]:
-        return super()._sizes(rows) | {"answers": self.counts[rows]}
+    def _sizes(self, rows: Tensor, queries: Queries) -> dict[str, Tensor]:
+        return super()._sizes(rows, queries) | {"answers": self.counts[rows]}
 
     def loss(self, batch: Batch) -> Tensor:
-        (rows, queries), total = batch, self.model.num_entities
+        (rows, queries, _), total = batch, self.model.num_entities
         ids, counts = torch.arange(total, device=rows.device), self.counts[rows]
         offsets = offsets_of(counts)
         answers = self.answers[expand(self.starts[rows], counts, queries.totals.get("answers"))[1]]
-        probe, vectors = self.scorer.prepare(queries, ids)
+        encoded, vectors = self.scorer.prepare(queries, ids)
         labels = {"floor": 1 / total if self.smoothing else 0.0, "lift": 1.0 - self.smoothing}
         scale = 1 / (len(rows) * total) if self.model.loss.reduction == "mean" else 1.0
         tiles = zip(range(0, total, self._TILE), ids.split(self._TILE), vectors.split(self._TILE), strict=True)
         losses = [
-            binary_loss(probe(self.scorer.candidates(*tile)), offsets, answers - start, scale=scale, **labels)
+            binary_loss(encoded.scores(self.scorer.candidates(*tile)), offsets, answers - start, scale=scale, **labels)
             for start, *tile in tiles
         ]
         return torch.stack(losses).sum()

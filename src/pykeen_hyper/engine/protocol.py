@@ -1,14 +1,13 @@
 """The rules by which answers are ranked."""
 
-from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from typing import Any, Self
 
 from torch import Tensor
 
 from ..errors import require_among, require_positive
-from ..graph.answers import AnswerIndex
-from ..graph.queries import Queries
+from ..graph.answers import ExactAnswers
+from ..graph.queries import Examples
 from ..graph.statements import Statements
 
 
@@ -30,11 +29,18 @@ class Protocol:
     def named(cls, name: str, **changes: Any) -> Self:
         return replace(cls(name, 6, all_candidates=False) if name == "paper" else cls(name), **changes)
 
-    def rules(self, facts: Statements) -> tuple[AnswerIndex, Tensor | None]:
-        """The known answers to head and tail queries, and the candidates unless all entities are."""
-        index = AnswerIndex(Queries.every(facts.cut(self.max_qualifiers)), ordered=self.name == "paper")
-        return index, None if self.all_candidates else facts.triples[:, ::2].unique()
+    def examples(self, statements: Statements) -> Examples:
+        """The head queries, and then the tail queries."""
+        return Examples.every(statements.cut(self.max_qualifiers))
 
-    def task(self, evaluated: Statements, others: Sequence[Statements]) -> tuple[Queries, AnswerIndex, Tensor | None]:
-        """The head queries and then the tail queries, with the `rules` for them."""
-        return Queries.every(evaluated.cut(self.max_qualifiers)), *self.rules(Statements.cat([evaluated, *others]))
+    def known(self, facts: Statements) -> ExactAnswers:
+        """The filter."""
+        return ExactAnswers(self.examples(facts), ordered=self.name == "paper")
+
+    def excluded(self, facts: Statements, entities: int) -> Tensor | None:
+        """The entities that are no candidates."""
+        return None if self.all_candidates else all_but(facts.triples[:, ::2].flatten(), entities)
+
+
+def all_but(ids: Tensor, entities: int) -> Tensor:
+    return (ids.bincount(minlength=entities) == 0).nonzero()[:, 0]

@@ -11,7 +11,7 @@ from pykeen.sampling import NegativeSampler
 from torch import Tensor
 
 from ..models.hrs.margin import MarginKernel, Part
-from ..models.hrs.models import HRSModel
+from ..models.hrs.model import HRS
 from ..ops import processes
 from ..ops.dispatch import has_kernel
 from .objectives import Objective
@@ -53,7 +53,7 @@ class KernelMargin(SampledNegatives):
     _CHUNK = 2**19  # triples that are corrupted and assigned their sub-relations at once
 
     @staticmethod
-    def fits(model: HRSModel, sampler: NegativeSampler, smoothing: float) -> bool:
+    def fits(model: HRS, sampler: NegativeSampler, smoothing: float) -> bool:
         if type(model.loss) is not MarginRankingLoss or processes.count() > 1:
             return False
         base = model.interaction.base
@@ -72,7 +72,7 @@ class KernelMargin(SampledNegatives):
             (translation or type(base) is modules.DistMultInteraction) and plain and has_kernel(model.entities.weight)
         )
 
-    def __init__(self, model: HRSModel, triples: Tensor, sampler: NegativeSampler, *, sparse: bool) -> None:
+    def __init__(self, model: HRS, triples: Tensor, sampler: NegativeSampler, *, sparse: bool) -> None:
         super().__init__(model, triples, sampler, smoothing=0.0)
         self.hierarchy, self.annotated = model.hierarchy, model.hierarchy.annotate(triples)
         base, relations = model.interaction.base, model.relations

@@ -3,7 +3,7 @@
 from pykeen.models import Model
 from torch.optim import Optimizer
 
-from ..models.hrs.models import HRSModel
+from ..models.hrs.model import HRS
 from ..models.hrs.representations import Table
 from ..ops.adam import adam_step, is_plain_adam
 
@@ -33,5 +33,5 @@ class Stepper:
             self.optimizer.zero_grad(set_to_none=False)  # the margin kernel reuses its gradients' memory
         for parameter in self.parameters:
             parameter.grad = None
-        if not (self.fused and isinstance(self.model, HRSModel)):
+        if not (self.fused and isinstance(self.model, HRS)):
             self.model.post_parameter_update()

@@ -22,7 +22,13 @@ class Graph:
     statements: Statements
     num_entities: int
     num_relations: int
+    #: The relations whose mirrored facts the split kept together, as `mirrors.find_mirrors` gives them
+    mirrors: Tensor = field(default_factory=lambda: torch.zeros(0, 3, dtype=torch.long))
     _indexes: dict[Hashable, Any] = field(default_factory=dict, init=False, repr=False)
+
+    @classmethod
+    def empty(cls, num_entities: int, num_relations: int) -> Self:
+        return cls(Statements.from_triples(torch.zeros(0, 3, dtype=torch.long)), num_entities, num_relations)
 
     def __len__(self) -> int:
         return len(self.statements)
@@ -50,7 +56,11 @@ class Graph:
 
     @cached_property
     def families(self) -> Tensor:
-        """For each statement, the id of the first that has its main triple. Those are barred together."""
+        """For each statement, the id of the first with its main triple or a mirror of it. They are barred together."""
+        if len(self.mirrors):
+            from .mirrors import families  # scipy is slow to import
+
+            return torch.from_numpy(families(self.statements.triples, self.mirrors))
         firsts, numbers = group(triple_keys(self.statements.triples))
         return firsts[numbers]
 

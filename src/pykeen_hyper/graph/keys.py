@@ -6,10 +6,7 @@ Among ten million distinct keys, the chance that any two collide is 3 in a milli
 import torch
 from torch import Tensor
 
-from .queries import HEAD, QUALIFIER, TAIL, Queries
 from .statements import Statements
-
-_MASKED = -1
 
 
 def combine(*columns: Tensor | int) -> Tensor:
@@ -27,30 +24,12 @@ def triple_keys(triples: Tensor) -> Tensor:
     return combine(*triples.unbind(1))
 
 
-def _qualifier_sums(statements: Statements, ordered: bool) -> Tensor:
-    owners = statements.owners
-    places = torch.arange(len(owners), device=owners.device) - statements.offsets[owners] if ordered else 0
-    hashes = combine(_MASKED, *statements.qualifiers.unbind(1), places)
-    return owners.new_zeros(len(statements)).index_add_(0, owners, hashes)
-
-
-def statement_keys(statements: Statements) -> Tensor:
-    """Equal for statements that differ at most in the order of their qualifiers."""
-    return triple_keys(statements.triples) + _qualifier_sums(statements, ordered=False)
-
-
-def query_keys(queries: Queries, *, ordered: bool = False) -> Tensor:
-    """Equal for queries that ask the same. With ``ordered``, their qualifiers must also stand in the same order."""
-    statements, slots = queries.statements, queries.slots
-    heads, relations, tails = queries.triples.unbind(1)
-    keys = combine(heads.masked_fill(slots == HEAD, _MASKED), relations, tails.masked_fill(slots == TAIL, _MASKED))
+def statement_keys(statements: Statements, *, ordered: bool = False) -> Tensor:
+    """Equal for statements that differ at most in the order of their qualifiers, or with ``ordered`` not at all."""
+    keys = triple_keys(statements.triples)
     if statements.has_qualifiers:
-        keys += _qualifier_sums(statements, ordered)[queries.rows]
-        masked = (slots >= QUALIFIER).nonzero()[:, 0]
-        places = slots[masked] - QUALIFIER
-        key, value = statements.qualifiers[statements.offsets[queries.rows[masked]] + places].unbind(1)
-        places = places * ordered
-        keys[masked] += combine(_MASKED, key, _MASKED, places) - combine(_MASKED, key, value, places)
+        pairs = combine(-1, *statements.qualifiers.unbind(1), statements.places if ordered else 0)
+        keys.index_add_(0, statements.owners, pairs)
     return keys
 
 

@@ -54,6 +54,11 @@ class Statements:
         return torch.repeat_interleave(self.counts, output_size=len(self.qualifiers))
 
     @property
+    def places(self) -> Tensor:
+        """Each qualifier's position within its statement."""
+        return torch.arange(len(self.qualifiers), device=self.offsets.device) - self.offsets[self.owners]
+
+    @property
     def has_qualifiers(self) -> bool:
         return len(self.qualifiers) > 0
 
@@ -67,7 +72,7 @@ class Statements:
         """Every mention of a relation: main relations, then qualifier keys."""
         return torch.cat([self.triples[:, 1], self.qualifiers[:, 0]])
 
-    def take(self, rows: Tensor, qualifiers: int | None = None) -> Self:
+    def take(self, rows: Tensor | slice, qualifiers: int | None = None) -> Self:
         """The statements at some row numbers, or under a mask. ``qualifiers`` is how many they have, if known."""
         if not self.has_qualifiers:
             return self.from_triples(self.triples[rows])
@@ -82,9 +87,7 @@ class Statements:
 
     def cut(self, limit: int | None) -> Self:
         """Keep each statement's first ``limit`` qualifiers."""
-        if limit is None:
-            return self
-        return self.keep_qualifiers(expand(torch.zeros_like(self.counts), self.counts)[1] < limit)
+        return self if limit is None else self.keep_qualifiers(self.places < limit)
 
     def renumber(self, entities: Tensor, relations: Tensor) -> Self:
         """Replace each entity id e by ``entities[e]``, and likewise the relations."""

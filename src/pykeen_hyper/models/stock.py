@@ -7,30 +7,41 @@ from pykeen.models import ERModel, Model
 from pykeen.nn import modules
 from torch import Tensor
 
-from ..graph.queries import HEAD, Queries
-from .forms import Form, as_real, has_form, relation_groups
-from .scorer import Candidates, Lookup, Probe, Scorer
+from ..graph.graph import Graph
+from ..graph.queries import Queries
+from .forms import Form, Groups, as_real, has_form, relation_groups
+from .scorer import Candidates, EncodedQueries, HasScorer, Lookup, Scorer
+
+#: Each query's given entity, and its relation and direction
+Pairs = tuple[Tensor, Groups]
 
 
-class TripleScorer(Scorer):
+class TripleScorer(Scorer[Pairs]):
     """Any PyKEEN model, through its own ``score_t`` and ``score_h``."""
 
-    def inputs(self, queries: Queries) -> Tensor:
-        return queries.subjects
+    takes_tiles = False
 
     def entities(self, ids: Tensor) -> Tensor:
         return torch.empty(len(ids), 0, device=ids.device)
 
-    def encode(self, queries: Queries, lookup: Lookup) -> Probe:
-        model, known = self.model, self.inputs(queries)
-        groups = relation_groups(queries.triples[:, 1], queries.slots == HEAD, inverse=model.use_inverse_triples)
-        relations, backwards = groups.relations[groups.of_query], groups.signs[groups.of_query] < 0
-        pairs = torch.stack([known, relations], dim=1)
+    def entity_tables(self) -> list[Tensor]:
+        parameters = self.model.entity_representations.parameters() if isinstance(self.model, ERModel) else ()
+        return [table for table in parameters if len(table) == self.model.num_entities]
 
-        def probe(candidates: Candidates) -> Tensor:
-            scores = torch.empty(len(queries), len(candidates.ids), device=known.device)
+    def inputs(self, queries: Queries) -> tuple[Pairs, Tensor]:
+        groups = relation_groups(queries.triples[:, 1], queries.flipped, inverse=self.model.use_inverse_triples)
+        subjects = queries.subjects
+        return (subjects, groups), subjects
+
+    def encode(self, inputs: Pairs, lookup: Lookup) -> EncodedQueries:
+        model, (subjects, groups) = self.model, inputs
+        pairs = torch.stack([subjects, groups.relations[groups.of_query]], dim=1)
+        backwards = groups.signs[groups.of_query] < 0
+
+        def score(candidates: Candidates) -> Tensor:
+            scores = torch.empty(len(pairs), len(candidates.ids), device=pairs.device)
             # Not every model takes a choice of candidates, so all entities in order are asked for as None.
-            whole = candidates.ids.equal(torch.arange(model.num_entities, device=known.device))
+            whole = candidates.ids.equal(torch.arange(model.num_entities, device=pairs.device))
             ids = None if whole else candidates.ids
             batch_size = max(2, 2**19 // len(candidates.ids))
             for rows in (~backwards).nonzero()[:, 0].split(batch_size) if not backwards.all() else ():
@@ -39,13 +50,13 @@ class TripleScorer(Scorer):
                 scores[rows] = model.score_h(pairs[rows].flip(1), heads=ids).float()
             return scores
 
-        return probe
+        return EncodedQueries(score)
 
 
 class FormScorer(TripleScorer):
     """PyKEEN's TransE, TransH, DistMult, ComplEx and RotatE, by matrix product."""
 
-    model: ERModel
+    takes_tiles = True
 
     @staticmethod
     def fits(model: Model) -> bool:
@@ -60,17 +71,16 @@ class FormScorer(TripleScorer):
     def entities(self, ids: Tensor) -> Tensor:
         return as_real(self.model.entity_representations[0](ids))
 
-    def encode(self, queries: Queries, lookup: Lookup) -> Probe:
-        model, interaction = self.model, self.model.interaction
-        groups = relation_groups(queries.triples[:, 1], queries.slots == HEAD, inverse=model.use_inverse_triples)
-        parts: list[Any] = list(model.relation_representations)
+    def encode(self, inputs: Pairs, lookup: Lookup) -> EncodedQueries:
+        interaction, parts, (subjects, groups) = self.model.interaction, self.model.relation_representations, inputs
         normals = parts[0](groups.relations) if isinstance(interaction, modules.TransHInteraction) else None
         relations = as_real(parts[-1](groups.relations[groups.of_query]))[:, None]
-        form = Form(interaction, lookup(self.inputs(queries)), relations, groups, normals)
-        return lambda candidates: form.scores(candidates, self.dtype)
+        form = Form(interaction, lookup(subjects), relations, groups, normals)
+        return EncodedQueries(lambda candidates: form.scores(candidates, self.dtype))
 
 
-def scorer_for(model: Model, **options: Any) -> Scorer:
+def scorer_for(model: Model, graph: Graph, **options: Any) -> Scorer:
     """The fastest scorer that gives this model's scores. The options are those of `Scorer`."""
-    own = getattr(model, "scorer_class", None)
-    return (own or (FormScorer if FormScorer.fits(model) else TripleScorer))(model, **options)
+    if isinstance(model, HasScorer):
+        return model.scorer(graph, **options)
+    return (FormScorer if FormScorer.fits(model) else TripleScorer)(model, graph, **options)

@@ -6,10 +6,10 @@ from typing import Any
 
 import torch
 
+from ..bridge.hrs import DistMultHRS, HRSModel, TransEHRS, TransHHRS
 from ..bridge.splits import Splits, overlap
+from ..bridge.transformer import HyTransformer
 from ..engine.diffusion import mixing_time
-from ..models.hrs.models import DistMultHRS, HRSModel, TransEHRS, TransHHRS
-from ..models.transformer.model import HyTransformer
 from .merging import merged
 
 #: Above this many entities, narrower vectors keep the tables within a few gigabytes.

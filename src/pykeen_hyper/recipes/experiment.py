@@ -5,23 +5,26 @@ import time
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import asdict, dataclass, field, replace
+from functools import partial
 from typing import Any
 
 import pykeen.pipeline
+import torch
 from pykeen.datasets import Dataset, dataset_resolver
 from pykeen.models import ERModel, Model, model_resolver
 from pykeen.training import training_loop_resolver
 
+from ..bridge.hrs import HRSModel
 from ..bridge.loop import HyperTrainingLoop
-from ..bridge.owners import fingerprint_of, require_qualifier_support
+from ..bridge.owners import fingerprint_of, graph_of, require_qualifier_support
 from ..bridge.splits import Splits, is_file, overlap
 from ..engine.checkpoint import checkpoint_folder, identity_from_other_release
 from ..engine.memory import require_memory
 from ..engine.protocol import Protocol
-from ..engine.warm_start import WarmStart
+from ..engine.warm_start import copy_weights
 from ..errors import InputError, require_positive
 from ..graph.statements import Statements
-from ..models.hrs.models import HRSModel
+from ..graph.vocabulary import Vocabulary
 from ..ops import processes
 from ..ops.devices import choose_device
 from ..settings import describe, model_arguments
@@ -89,11 +92,11 @@ class Experiment:
         options = given.pop("dataset_kwargs", {})
         inverse = options.pop("create_inverse_triples", create_inverse_triples)
         splits, benchmark = _load({name: given.pop(name, None) for name in _SOURCES}, options)
-        self.warm_start = None
+        self.earlier = init_from
         if init_from is not None:
             given, inverse = _continuing(init_from, given, inverse)
-            self.warm_start = WarmStart(init_from.model, init_from.splits.training, splits.training)
-        splits = splits.completed(given["random_seed"], learned=self.warm_start.learned if self.warm_start else None)
+            splits = _after(init_from.splits.training, splits)
+        splits = splits.completed(given["random_seed"], learned=init_from and init_from.splits.training.statements)
         if "interaction" not in given:
             given.setdefault("model", default_model(splits).__name__)
 
@@ -139,7 +142,7 @@ class Experiment:
         return arguments
 
     def _note_overlap(self) -> None:
-        seen = [self.splits.training.statements, *([self.warm_start.learned] if self.warm_start else [])]
+        seen = [self.splits.training.statements, *([self.earlier.splits.training.statements] if self.earlier else [])]
         for name in ("validation", "testing"):
             part = getattr(self.splits, name)
             if part is not None and (count := overlap(part.statements, Statements.cat(seen))["statements"]):
@@ -152,10 +155,14 @@ class Experiment:
         splits, arguments = self.splits, merged(self.arguments, extra)
         if "checkpoint_name" in arguments.get("training_kwargs", {}) and self.has_our_loop:
             arguments = merged(arguments, {"training_loop_kwargs": {"identity": self.settings}})
-        if self.warm_start:
-            arguments = merged(arguments, {"training_loop_kwargs": {"initialize": self.warm_start}})
-            if isinstance(self.warm_start.model, HRSModel):
-                arguments["model_kwargs"]["hierarchy"] = self.warm_start.hierarchy(splits.training.mapped_triples)
+        if self.earlier:
+            arguments = merged(
+                arguments, {"training_loop_kwargs": {"initialize": partial(copy_weights, self.earlier.model)}}
+            )
+            if isinstance(self.earlier.model, HRSModel):
+                arguments["model_kwargs"]["hierarchy"] = self.earlier.model.hierarchy.grown(
+                    graph_of(splits.training), inverse=splits.training.create_inverse_triples
+                )
         start = time.perf_counter()
         with _without_chatter():
             result = pykeen.pipeline.pipeline(
@@ -230,6 +237,19 @@ def _continuing(earlier: Any, given: dict[str, Any], inverse: bool | None) -> tu
             f"The earlier run is a {name} with create_inverse_triples={reciprocal}, so this one must be too."
         )
     return merged({"model": name, "model_kwargs": model_arguments(earlier.model, earlier.settings)}, given), reciprocal
+
+
+def _after(earlier: Any, splits: Splits) -> Splits:
+    """The splits, with ids that extend those of an earlier run."""
+    now = splits.training
+    if earlier.entity_to_id.keys().isdisjoint(now.entity_to_id):
+        raise InputError("The earlier run shares no entity with this data, so there is nothing to start from.")
+    old = Vocabulary(now.entity_to_id, now.relation_to_id)
+    new = Vocabulary(earlier.entity_to_id, earlier.relation_to_id).extended(old.entities, old.relations)
+    entities = torch.tensor([new.entities[label] for label in old.entity_labels])
+    relations = torch.tensor([new.relations[label] for label in old.relation_labels])
+    parts = {name: part.statements.renumber(entities, relations) for name, part in splits.named().items()}
+    return replace(splits, **{name: type(now)(part, new.entities, new.relations) for name, part in parts.items()})
 
 
 def _under(protocol: Protocol, splits: Splits, inverse: bool) -> Splits:

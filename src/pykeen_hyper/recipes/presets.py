@@ -6,10 +6,10 @@ from functools import cache
 from importlib import resources
 from typing import Any
 
+from ..bridge.hrs import HRSModel
 from ..bridge.splits import Splits
+from ..bridge.transformer import HyTransformer
 from ..errors import InputError, require_among
-from ..models.hrs.models import HRSModel
-from ..models.transformer.model import HyTransformer
 from .default import default_recipe
 from .merging import merged
 

@@ -10,12 +10,12 @@ from pykeen.models import ERModel
 from torch import Tensor
 
 from ..bridge.factory import StatementFactory
+from ..bridge.hrs import HRSModel
+from ..bridge.transformer import HyTransformer
 from ..files import replacing
 from ..models.forms import as_real
-from ..models.hrs.models import HRSModel
-from ..models.transformer.model import HyTransformer
-from .discover import entity_vectors
 from .tables import as_text, write_frame
+from .vectors import entity_vectors
 
 if TYPE_CHECKING:
     from .run import Run
@@ -25,7 +25,7 @@ if TYPE_CHECKING:
 def relation_vectors(model: Any) -> Tensor:
     """A vector for each relation, without the reciprocals. For HRS it is the cluster's plus the relation's own."""
     if isinstance(model, HyTransformer):
-        return model.relation_norm(model.relations[::2])
+        return model.network.encoder.relation_vectors(2 * torch.arange(model.num_real_relations, device=model.device))
     if isinstance(model, HRSModel):
         vectors = (
             model.relations.own + model.relations.cluster_paces * model.relations.clusters[model.hierarchy.clusters]
@@ -76,7 +76,7 @@ def _write_vectors(stem: Path, labels: list[str], vectors: np.ndarray) -> list[P
 def export(run: "Run", folder: Path) -> list[Path]:
     labels, paths = run.splits.training.relation_id_to_label, []
     for name, names, vectors in (
-        ("entities", run.predictor.entity_labels.tolist(), entity_vectors(run.predictor.ranker)),
+        ("entities", run.predictor.vocabulary.entity_labels.tolist(), entity_vectors(run.predictor.model_scores)),
         ("relations", [labels.get(i, "") for i in range(run.model.num_real_relations)], relation_vectors(run.model)),
     ):
         paths += _write_vectors(folder / name, names, vectors.detach().cpu().numpy())

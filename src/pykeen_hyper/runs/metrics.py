@@ -3,30 +3,30 @@
 from typing import Any
 
 import torch
-from pykeen.models import Model
 
+from ..bridge.owners import graph_of
 from ..bridge.splits import Splits
-from ..engine.baseline import FrequencyBaseline
+from ..engine.baseline import frequency_baseline
 from ..engine.protocol import Protocol
-from ..engine.ranking import Ranker, rank, summarise
+from ..engine.ranking import rank, summarise
+from ..engine.scoring import Ranker
 from ..graph.statements import Statements
 
 
-def _ranks(model: Any, splits: Splits, protocol: Protocol, statements: Statements, progress: bool) -> torch.Tensor:
+def _ranks(ranker: Ranker, splits: Splits, protocol: Protocol, statements: Statements, progress: bool) -> torch.Tensor:
     """Shape (2, statements): the heads' ranks and the tails'."""
-    queries, known, candidates = protocol.task(
-        statements.to(model.device), [part.to(model.device) for part in splits.facts]
-    )
-    return rank(Ranker(model, candidates), queries, known, {} if progress else None).realistic.view(2, -1).cpu()
+    facts = Statements.cat([statements, *splits.facts]).to(ranker.device)
+    ranker = ranker.without(protocol.excluded(facts, splits.training.num_entities))
+    ranks = rank(ranker, protocol.examples(statements), protocol.known(facts), {} if progress else None)
+    return ranks.realistic.view(2, -1)
 
 
 def baseline_metrics(splits: Splits, protocol: Protocol, statements: Statements) -> dict[str, float]:
-    baseline = FrequencyBaseline(splits.training.statements, splits.training.num_entities)
-    return summarise(_ranks(baseline, splits, protocol, statements, progress=False))
+    return summarise(_ranks(frequency_baseline(graph_of(splits.training)), splits, protocol, statements, False))
 
 
-def evaluate(model: Model, splits: Splits, protocol: Protocol, statements: Statements) -> dict[str, Any]:
-    ranks, labels = _ranks(model, splits, protocol, statements, progress=True), splits.training.relation_id_to_label
+def evaluate(ranker: Ranker, splits: Splits, protocol: Protocol, statements: Statements) -> dict[str, Any]:
+    ranks, labels = _ranks(ranker, splits, protocol, statements, progress=True), splits.training.relation_id_to_label
 
     def part(rows: torch.Tensor) -> dict[str, float]:
         return {"statements": len(rows), **summarise(ranks[:, rows])}

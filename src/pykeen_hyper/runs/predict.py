@@ -1,4 +1,4 @@
-"""The best answers to queries."""
+"""What a run needs to answer queries, built when it is first used."""
 
 import logging
 from functools import cached_property
@@ -7,16 +7,16 @@ import numpy as np
 import pandas as pd
 import torch
 from pykeen.models import Model
-from torch import Tensor
 
 from ..bridge.splits import Splits
 from ..engine.protocol import Protocol
-from ..engine.ranking import Ranker, require_finite
-from ..graph.answers import AnswerIndex
+from ..engine.scoring import ModelScores, Ranker
+from ..engine.top import top_answers
+from ..graph.answers import ImpliedAnswers
+from ..graph.graph import Graph
 from ..graph.queries import QUALIFIER, Queries
 from ..graph.statements import Statements
-from ..ops.allocator import reusing_memory
-from ..ops.top import top_scores
+from ..graph.vocabulary import Vocabulary
 from .labels import Encoded
 
 logger = logging.getLogger(__name__)
@@ -26,81 +26,53 @@ class Predictor:
     """Heads and tails are ranked under the run's protocol, so that predictions are what its metrics measured."""
 
     def __init__(self, model: Model, splits: Splits, protocol: Protocol) -> None:
-        self.model, self.splits, self.protocol = model, splits, protocol
-
-    @cached_property
-    def entity_labels(self) -> np.ndarray:
-        labels = self.splits.training.entity_id_to_label
-        return np.array([labels.get(i, "") for i in range(self.model.num_entities)], dtype=object)
+        self.model, self.splits, self.protocol, training = model, splits, protocol, splits.training
+        self.vocabulary = Vocabulary(training.entity_to_id, training.relation_to_id)
+        self.graph = Graph(training.statements, training.num_entities, training.real_num_relations)
 
     @cached_property
     def facts(self) -> Statements:
-        return Statements.cat(self.splits.facts).to(self.model.device)
+        return Statements.cat(self.splits.facts)
+
+    @cached_property
+    def known(self) -> ImpliedAnswers:
+        return ImpliedAnswers(self.facts.to(self.model.device))
+
+    @cached_property
+    def model_scores(self) -> ModelScores:
+        return ModelScores(self.model, self.graph)
 
     @cached_property
     def ranker(self) -> Ranker:
         """Over all entities."""
-        return Ranker(self.model)
+        return Ranker.of(self.model_scores)
 
     @cached_property
-    def _for_triples(self) -> tuple[Ranker, AnswerIndex]:
-        known, candidates = self.protocol.rules(self.facts)
-        return self.ranker if candidates is None else Ranker(self.model, candidates), known
-
-    @cached_property
-    def _for_qualifiers(self) -> tuple[Ranker, AnswerIndex]:
-        return self.ranker, AnswerIndex(Queries.every(self.facts, qualifier_copies=1)[2 * len(self.facts) :])
+    def _main_ranker(self) -> Ranker:
+        return self.ranker.without(self.protocol.excluded(self.facts, self.graph.num_entities))
 
     def answers(self, asked: Encoded, *, top: int | None, hide_known: bool) -> pd.DataFrame:
         """A row for each answer: its query's number, its rank, the entity, the score, and whether it is known."""
-        device, tables = self.model.device, []
-        queries = Queries.of(asked.statements.to(device), asked.slots.to(device))
-        main = (queries.slots < QUALIFIER).nonzero()[:, 0]
-        cut = queries.statements.take(main).cut(self.protocol.max_qualifiers)
-        if len(cut.qualifiers) < queries.statements.counts[main].sum():
-            logger.warning(
-                "This run's protocol reads only the first %d qualifiers of a query.", self.protocol.max_qualifiers
-            )
-        if len(main):
+        queries, tables = Queries.of(asked.statements, asked.slots), []
+        is_main, count = queries.slots < QUALIFIER, min(top or self.graph.num_entities, self.graph.num_entities)
+        main = queries[is_main]
+        cut = main.statements.cut(self.protocol.max_qualifiers)
+        if len(cut.qualifiers) < len(main.statements.qualifiers):
+            logger.warning("This run's protocol reads only the first %d qualifiers.", self.protocol.max_qualifiers)
+        for ranker, part, numbers in (
+            (self._main_ranker, Queries.of(cut, main.slots), asked.rows[is_main]),
+            (self.ranker, queries[~is_main], asked.rows[~is_main]),
+        ):
+            entities, scores, known = top_answers(ranker, part, self.known, count, hide_known=hide_known)
+            rows, places = (scores > -torch.inf).nonzero().unbind(1)
+            columns: dict[str, np.ndarray] = {
+                "query": numbers[rows].numpy(),
+                "rank": places.numpy() + 1,
+                "entity": self.vocabulary.entity_labels[entities[rows, places].numpy()],
+                "score": scores[rows, places].numpy(),
+                "known": known[rows, places].numpy(),
+            }
             tables.append(
-                self._table(
-                    Queries.of(cut, queries.slots[main]), asked.rows[main.cpu()], *self._for_triples, top, hide_known
-                )
+                pd.DataFrame({name: pd.Series(values, dtype=values.dtype) for name, values in columns.items()})
             )
-        if len(rest := (queries.slots >= QUALIFIER).nonzero()[:, 0]):
-            tables.append(self._table(queries[rest], asked.rows[rest.cpu()], *self._for_qualifiers, top, hide_known))
-        if not tables:
-            return pd.DataFrame(columns=["query", "rank", "entity", "score", "known"])
-        return (
-            tables[0] if len(tables) == 1 else pd.concat(tables).sort_values("query", kind="stable", ignore_index=True)
-        )
-
-    def _table(
-        self, queries: Queries, numbers: Tensor, ranker: Ranker, known: AnswerIndex, top: int | None, hide_known: bool
-    ) -> pd.DataFrame:
-        keys = known.keys(queries)
-        firsts, shared = ranker.distinct(queries, keys)
-        known_rows, known_entities = known.lookup(keys[firsts])
-        known_columns = ranker.candidates.columns(known_entities)
-        known_rows, known_columns = known_rows[known_columns >= 0], known_columns[known_columns >= 0]
-        shape = (len(firsts), min(top or len(ranker.ids), len(ranker.ids)))
-        values, columns = torch.empty(shape, device=keys.device), keys.new_empty(shape)
-        with reusing_memory():
-            for part in ranker.batches(len(firsts)):
-                scores = ranker.scores(queries[firsts[part]])
-                if hide_known:
-                    seen = slice(*torch.searchsorted(known_rows, keys.new_tensor([part.start, part.stop])).tolist())
-                    scores[known_rows[seen] - part.start, known_columns[seen]] = -torch.inf
-                values[part], columns[part] = top_scores(scores, shape[1])
-        require_finite(values.clamp_min(0))  # a NaN would be at the top, and -inf is a hidden answer
-        pairs = torch.arange(len(firsts), device=keys.device)[:, None] << 32 | columns
-        is_known = np.isin(pairs.cpu().numpy(), (known_rows << 32 | known_columns).cpu().numpy())
-        rows, shown = shared.cpu().numpy(), (values > -torch.inf)[shared].cpu().numpy()
-        table = {
-            "query": np.broadcast_to(numbers.numpy()[:, None], shown.shape),
-            "rank": np.broadcast_to(np.arange(1, shape[1] + 1), shown.shape),
-            "entity": self.entity_labels[ranker.ids[columns].cpu().numpy()[rows]],
-            "score": values.cpu().numpy()[rows],
-            "known": is_known[rows],
-        }
-        return pd.DataFrame({name: pd.Series(column[shown], dtype=column.dtype) for name, column in table.items()})
+        return pd.concat(tables).sort_values("query", kind="stable", ignore_index=True)

@@ -11,6 +11,7 @@ from pykeen.utils import NoRandomSeedNecessary
 from torch import Tensor
 
 from ..bridge.factory import StatementFactory
+from ..engine.migration import renamed
 from ..errors import InputError
 from ..models.hrs.hierarchy import Hierarchy
 from ..settings import OPAQUE, model_arguments
@@ -55,7 +56,7 @@ def describe_model(model: Model, settings: Mapping[str, Any]) -> dict[str, Any]:
 
 
 def build_model(description: Mapping[str, Any], training: StatementFactory, weights: Mapping[str, Tensor]) -> Model:
-    arguments = dict(description["arguments"])
+    arguments, weights = dict(description["arguments"]), renamed(weights)
     if hierarchy := {name.partition(".")[2]: value for name, value in weights.items() if name.startswith("hierarchy.")}:
         arguments["hierarchy"] = Hierarchy(**{name: value.clone() for name, value in hierarchy.items()})
     with torch.random.fork_rng(devices=[]):

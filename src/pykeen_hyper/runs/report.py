@@ -7,7 +7,7 @@ import jinja2
 import pandas as pd
 import torch
 
-from ..models.hrs.models import HRSModel
+from ..bridge.hrs import HRSModel
 from . import plots
 from .export import relation_vectors
 

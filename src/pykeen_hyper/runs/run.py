@@ -17,16 +17,18 @@ from pykeen.pipeline import PipelineResult
 from pykeen.triples import CoreTriplesFactory
 
 from ..bridge.factory import StatementFactory
+from ..bridge.hrs import HRSModel
 from ..bridge.splits import Splits, as_statement_factory
 from ..engine.classification import Classifier, corrupt
 from ..engine.protocol import Protocol
+from ..engine.top import top_missing
 from ..errors import InputError, require_positive
 from ..files import replacing
-from ..graph.queries import QUALIFIER
+from ..graph.queries import QUALIFIER, Examples
 from ..graph.statements import Statements
-from ..models.hrs.models import HRSModel
+from ..models.scorer import reads_qualifiers
 from ..reading.sources import Source, name_of, read_rows
-from . import discover, export, metrics, summary
+from . import export, metrics, summary, vectors
 from .labels import Encoded, encode, id_of
 from .predict import Predictor
 
@@ -68,10 +70,8 @@ class Run:
         return Predictor(self.model, self.splits, self.protocol)
 
     def _encode(self, rows: Iterable[Sequence[str | None]], *, queries: bool = False) -> Encoded:
-        asked = encode(
-            rows, self.splits.training, queries=queries, qualifiers=getattr(self.model, "reads_qualifiers", False)
-        )
-        if (asked.slots >= QUALIFIER).any() and not getattr(self.model, "qualifier_copies", 0):
+        asked = encode(rows, self.splits.training, queries=queries, qualifiers=reads_qualifiers(self.model))
+        if (asked.slots >= QUALIFIER).any() and not self.predictor.model_scores.scorer.qualifier_copies:
             raise InputError(
                 "This model was trained without the auxiliary task, so it cannot predict qualifier values."
             )
@@ -142,8 +142,14 @@ class Run:
             triples = triples[triples[:, 1] == id_of(relation, factory.relation_to_id, "relation")]
         if not len(triples):
             raise InputError(f"{relation!r} occurs only as a qualifier key, so it has no triples to complete.")
-        found, scores = (part.cpu().numpy() for part in discover.missing_facts(self.predictor.ranker, triples, top))
-        labels, relations = self.predictor.entity_labels, [factory.relation_id_to_label[i] for i in found[:, 1]]
+        queries = Examples.every(Statements.from_triples(triples)).queries
+        found, scores = (
+            part.numpy() for part in top_missing(self.predictor.ranker, queries, self.predictor.known, top)
+        )
+        labels, relations = (
+            self.predictor.vocabulary.entity_labels,
+            [factory.relation_id_to_label[i] for i in found[:, 1]],
+        )
         return pd.DataFrame(
             {"head": labels[found[:, 0]], "relation": relations, "tail": labels[found[:, 2]], "score": scores}
         )
@@ -152,9 +158,12 @@ class Run:
         """The entities whose vectors are nearest to this one's, by cosine `similarity`."""
         require_positive(top=top)
         number = id_of(entity, self.splits.training.entity_to_id, "entity")
-        similarities, ids = discover.nearest(discover.entity_vectors(self.predictor.ranker), number, top)
+        similarities, ids = vectors.nearest(vectors.entity_vectors(self.predictor.model_scores), number, top)
         return pd.DataFrame(
-            {"entity": self.predictor.entity_labels[ids.cpu().numpy()], "similarity": similarities.cpu().numpy()}
+            {
+                "entity": self.predictor.vocabulary.entity_labels[ids.cpu().numpy()],
+                "similarity": similarities.cpu().numpy(),
+            }
         )
 
     def _statements(self, source: Source | StatementFactory, options: Mapping[str, Any]) -> tuple[Statements, int]:
@@ -183,7 +192,7 @@ class Run:
             statements, skipped = self.splits.testing.statements, 0
         else:
             raise InputError("This run keeps no test data. Give a file to evaluate on.")
-        return {**metrics.evaluate(self.model, self.splits, self.protocol, statements), "skipped": skipped}
+        return {**metrics.evaluate(self.predictor.ranker, self.splits, self.protocol, statements), "skipped": skipped}
 
     def _false(self, true: Statements, published: StatementFactory | None, seed: int) -> Statements:
         if published is not None:
@@ -198,7 +207,9 @@ class Run:
                 "Give some with --valid, or call with_validation."
             )
         true = self.splits.validation.statements
-        return Classifier.fit(self.predictor.ranker, true, self._false(true, self.splits.false_validation, seed=0))
+        return Classifier.fit(
+            self.predictor.ranker, self.predictor.graph, true, self._false(true, self.splits.false_validation, seed=0)
+        )
 
     def with_validation(self, source: Source | StatementFactory, **options: Any) -> Self:
         """The same run, calibrated on other true statements that it was not trained on."""

@@ -1,14 +1,16 @@
 """The frozen part of an HRS model: the teacher's vectors, the relation clusters and the sub-relations (section 3.1)."""
 
 import warnings
-from typing import Self
+from typing import Any, Self
 
 import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
 from ... import kernels
+from ...graph.graph import Graph
 from ...ops.dispatch import draw_seed, launch
+from .teacher import fit_teacher
 
 #: The most triples of one relation that k-means is run on
 _SAMPLE = 10_000
@@ -48,6 +50,23 @@ class Hierarchy(nn.Module):
 
     @classmethod
     def fit(
+        cls,
+        graph: Graph,
+        *,
+        teacher: tuple[Tensor, Tensor] | None,
+        teacher_dim: int,
+        teacher_epochs: int | None,
+        seed: Any,
+        **options: Any,
+    ) -> Self:
+        """Fit a teacher, unless its entity and relation vectors are given, and then `cluster` with the ``options``."""
+        with torch.random.fork_rng(devices=[]):
+            torch.default_generator.manual_seed(seed if isinstance(seed, int) else draw_seed())
+            teacher = teacher or fit_teacher(graph, dim=teacher_dim, epochs=teacher_epochs)
+            return cls.cluster(graph.statements.triples, *teacher, **options)
+
+    @classmethod
+    def cluster(
         cls,
         triples: Tensor,
         entities: Tensor,
@@ -97,6 +116,23 @@ class Hierarchy(nn.Module):
             interleave(self.options, (self.options + len(self.centroids) - 1) * (self.options > 0)),
             torch.cat([self.centroids, -self.centroids[1:]]),
         )
+
+    def grown(self, graph: Graph, *, inverse: bool) -> Self:
+        """For a graph with further entities and relations. A new relation is a cluster of its own, and is not split."""
+        stride, known = 1 + inverse, len(self.entities)
+        added = stride * graph.num_relations - len(self.relations)
+        entities = functional.pad(self.entities.cpu(), (0, 0, 0, graph.num_entities - known))
+        relations, options = (functional.pad(part.cpu(), (0, 0, 0, added)) for part in (self.relations, self.options))
+        clusters = torch.cat([self.clusters.cpu(), int(self.clusters.max()) + 1 + torch.arange(added)])
+
+        # The teacher puts a new entity where its facts point, on average.
+        heads, main, tails = graph.statements.triples.unbind(1)
+        new, other, main = torch.cat([tails, heads]), torch.cat([heads, tails]), main.repeat(2) * stride
+        useful = ((new >= known) & (other < known)).nonzero()[:, 0]
+        signs = 1.0 - 2 * (useful >= len(graph))
+        entities.index_add_(0, new[useful], entities[other[useful]] + signs[:, None] * relations[main[useful]])
+        entities /= new[useful].bincount(minlength=len(entities)).clamp_min(1)[:, None]
+        return type(self)(entities, relations, clusters, options, self.centroids.cpu().clone())
 
     def teacher_vectors(self, entities: Tensor | None) -> Tensor:
         return self.entities if entities is None else self.entities[entities]

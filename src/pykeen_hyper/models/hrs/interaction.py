@@ -1,4 +1,4 @@
-"""The definition of an HRS score."""
+"""An HRS score as a PyKEEN interaction."""
 
 from typing import Any
 
@@ -8,6 +8,7 @@ from pykeen.nn.modules import Interaction, TransHInteraction, interaction_resolv
 from torch import Tensor
 
 from ...errors import InputError, require_among
+from .equations import nearest_sub_relation
 
 
 class HRSInteraction(Interaction):
@@ -56,9 +57,7 @@ class HRSInteraction(Interaction):
             with torch.no_grad():
                 scores = [self._base_score(head, option, normal, tail) for option in options.unbind(-2)]
             return torch.stack(scores, dim=-1).argmax(-1)
-        # The centroid c nearest to t - h maximises t.c - h.c - |c|^2 / 2.
-        closeness = torch.einsum("...e,...se->...s", teacher_tail, centroids) - centroids.square().sum(-1) / 2
-        return (closeness - torch.einsum("...e,...se->...s", teacher_head, centroids)).argmax(-1)
+        return nearest_sub_relation(teacher_head, teacher_tail, centroids)
 
     def forward(self, h: Any, r: Any, t: Any) -> Tensor:
         (options, _, *normal), choice = r, self.choose(h, r, t)

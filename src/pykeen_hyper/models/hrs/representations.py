@@ -11,6 +11,7 @@ from torch.nn import functional
 from ...ops.dropout import dropout
 from ...ops.rows import gather
 from ..forms import as_complex
+from .equations import relation_vector
 from .hierarchy import Hierarchy
 
 
@@ -53,9 +54,9 @@ class Table(_Trained):
 
 
 class HierarchicalRelations(_Trained):
-    """Equation 4, for each of a relation's options: cluster + relation + sub-relation.
+    """Equation 4, for each of a relation's options.
 
-    The first and last count by ``pace``, and a relation's cluster also by its ``borrowed`` share of the remainder.
+    Each relation's cluster is scaled by its entry in ``cluster_paces``, and sub-relations by ``pace``. The paper has 1.
     """
 
     cluster_paces: Tensor
@@ -64,31 +65,31 @@ class HierarchicalRelations(_Trained):
         self,
         hierarchy: Hierarchy,
         dim: int,
+        cluster_paces: Tensor,
+        pace: float,
         *,
         use_clusters: bool,
         rotation: bool,
-        pace: float,
-        borrowed: Tensor,
         **kwargs: Any,
     ) -> None:
         super().__init__(len(hierarchy.options), (hierarchy.options.shape[1], dim), **kwargs)
         self._hierarchy, self.rotation = (hierarchy,), rotation  # a tuple, because the model owns that module
         self.pace = pace
-        self.register_buffer("cluster_paces", (pace + (1 - pace) * borrowed)[:, None], persistent=False)
+        self.register_buffer("cluster_paces", cluster_paces[:, None], persistent=False)
         self.clusters = nn.Parameter(torch.zeros(int(hierarchy.clusters.max()) + 1, self.stored_dim), use_clusters)
         self.own = nn.Parameter(torch.zeros(self.max_id, self.stored_dim))
         self.sub_relations = nn.Parameter(torch.zeros(len(hierarchy.centroids), self.stored_dim))
 
     def vectors(self, ids: Tensor, *, sparse: bool = False) -> Tensor:
         (hierarchy,) = self._hierarchy
-        vectors = gather(self.own, ids, sparse=sparse)
+        ids, options = ids[..., None], hierarchy.options[ids]
+        clusters: Tensor | float = 0.0
+        sub_relations: Tensor | float = 0.0
         if self.clusters.requires_grad:
-            clusters = gather(self.clusters, hierarchy.clusters[ids], sparse=sparse)
-            vectors = torch.addcmul(vectors, clusters, self.cluster_paces[ids])
-        vectors, options = vectors[..., None, :], hierarchy.options[ids]
+            clusters = gather(self.clusters, hierarchy.clusters[ids], sparse=sparse) * self.cluster_paces[ids]
         if len(self.sub_relations) > 1:
-            present = (options > 0)[..., None] * self.pace
-            vectors = torch.addcmul(vectors, gather(self.sub_relations, options, sparse=sparse), present)
+            sub_relations = gather(self.sub_relations, options, sparse=sparse) * ((options > 0)[..., None] * self.pace)
+        vectors = relation_vector(clusters, gather(self.own, ids, sparse=sparse), sub_relations)
         return functional.normalize(vectors.unflatten(-1, (-1, 2)), dim=-1).flatten(-2) if self.rotation else vectors
 
 

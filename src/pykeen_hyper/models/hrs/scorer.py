@@ -1,30 +1,26 @@
 """HRS scores by matrix product."""
 
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import torch
 from torch import Tensor
 
-from ...graph.queries import HEAD, Queries
+from ...graph.graph import Graph
 from ...ops.products import linear
 from ...ops.rows import gather
 from ...ops.selection import Choice
-from ..bonus import Loops
-from ..forms import Form, Groups, relation_groups
-from ..scorer import Candidates, Lookup, Probe
-from ..stock import TripleScorer
-
-if TYPE_CHECKING:
-    from .models import HRSModel
+from ..forms import Form, Groups
+from ..scorer import Candidates, EncodedQueries, Lookup, ScoreFunction, with_loop_bias
+from ..stock import Pairs, TripleScorer
 
 
 class HRSScorer(TripleScorer):
     """Scores every option of a query's relation, then keeps each candidate's own."""
 
-    model: "HRSModel"
+    takes_tiles = True
 
-    def __init__(self, model: "HRSModel", **options: Any) -> None:
-        super().__init__(model, **options)
+    def __init__(self, model: Any, graph: Graph, **options: Any) -> None:
+        super().__init__(model, graph, **options)
         self.width = model.hierarchy.options.shape[1]
         self.by_teacher = self.width > 1 and model.interaction.assignment == "teacher"
 
@@ -38,31 +34,32 @@ class HRSScorer(TripleScorer):
     def candidates(self, ids: Tensor, vectors: Tensor) -> Candidates:
         return Candidates(ids, vectors, self.model.hierarchy.entities.index_select(0, ids) if self.by_teacher else None)
 
-    def encode(self, queries: Queries, lookup: Lookup) -> Probe:
-        groups = relation_groups(queries.triples[:, 1], queries.slots == HEAD, inverse=self.model.use_inverse_triples)
-        known = self.inputs(queries)
-        probe = self.encode_pairs(known, lookup(known), groups)
-        if self.model.loops is None:
-            return probe
-        return Loops(known, self.model.loop_amounts(groups.relations[groups.of_query])).around(probe)
+    def penalty(self, batch_size: int) -> Tensor:
+        return self.model.penalty(batch_size)
 
-    def encode_pairs(self, known: Tensor, vectors: Tensor, groups: Groups) -> Probe:
+    def encode(self, inputs: Pairs, lookup: Lookup) -> EncodedQueries:
+        subjects, groups = inputs
+        plain = self.encode_pairs(subjects, lookup(subjects), groups)
+        if self.model.loops is not None:
+            plain = with_loop_bias(plain, subjects, self.model.loop_amounts(groups.relations[groups.of_query]))
+        return EncodedQueries(plain)
+
+    def encode_pairs(self, subjects: Tensor, vectors: Tensor, groups: Groups) -> ScoreFunction:
         model, hierarchy = self.model, self.model.hierarchy
-        model.note_batch(len(known))
         options = model.relations.vectors(groups.relations, sparse=self.sparse)
         relations = model.relations.dropped(gather(options.flatten(1), groups.of_query)).unflatten(1, options.shape[1:])
         normals = None if model.normals is None else model.normals.vectors(groups.relations, sparse=self.sparse)
         form = Form(model.interaction.base, vectors, relations, groups, normals)
         if not self.by_teacher:
             return lambda candidates: form.scores(candidates, self.dtype)
-        # The nearest centroid c maximises t.c - h.c - |c|^2 / 2: a part for the candidate, and one for the query.
+        # `nearest_sub_relation`, as a part for the query and a part for the candidate
         centroids = hierarchy.option_centroids(groups.relations) * groups.signs[:, None, None]
-        priors = -torch.linalg.vecdot(centroids[groups.of_query], hierarchy.entities[known, None])
+        priors = -torch.linalg.vecdot(centroids[groups.of_query], hierarchy.entities[subjects, None])
         priors -= centroids.square().sum(-1)[groups.of_query] / 2
 
-        def probe(candidates: Candidates) -> Tensor:
+        def score(candidates: Candidates) -> Tensor:
             assert candidates.extra is not None
             affinity = linear(centroids.flatten(0, 1), candidates.extra).unflatten(0, centroids.shape[:2])
             return form.scores(candidates, self.dtype, Choice(groups.of_query, affinity, priors))
 
-        return probe
+        return score

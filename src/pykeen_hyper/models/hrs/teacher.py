@@ -4,6 +4,7 @@ import torch
 from torch import Tensor
 from torch.nn import functional
 
+from ...graph.graph import Graph
 from ...ops.adam import adam_step
 from ...ops.progress import progress_bar
 from .margin import MarginKernel, Part
@@ -19,10 +20,9 @@ def uniform_vectors(rows: int, dim: int) -> Tensor:
     return functional.normalize(torch.empty(rows, dim).uniform_(-6 / dim**0.5, 6 / dim**0.5))
 
 
-def fit_teacher(
-    triples: Tensor, entities: int, relations: int, *, dim: int, epochs: int | None
-) -> tuple[Tensor, Tensor]:
+def fit_teacher(graph: Graph, *, dim: int, epochs: int | None) -> tuple[Tensor, Tensor]:
     """TransE's entity and relation vectors: L1 norm, margin loss, Bernoulli negatives, unit-length entities."""
+    triples, entities, relations = graph.statements.triples, graph.num_entities, graph.num_relations
     epochs = max(3, min(50, _BUDGET // len(triples))) if epochs is None else epochs
     batch_size = min(_BATCH_SIZE, max(64, len(triples) // 16))
     vectors = [uniform_vectors(rows, dim).requires_grad_() for rows in (entities, relations)]

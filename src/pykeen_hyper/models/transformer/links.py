@@ -1,4 +1,4 @@
-"""Links: a learned bonus for candidates that share a training statement with an entity of the query.
+"""Links: a learned bonus for candidates that share a statement of the graph with an entity of the query.
 
 This is not in the paper. An embedding needs many epochs to memorise a rare entity's few facts; looking them up is
 immediate. A bonus is never negative, so a known fact cannot lose by being known.
@@ -10,131 +10,127 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
-from ...graph.keys import combine, group, statement_keys, triple_keys
+from ...graph.edges import ROLES_PER_RELATION, find_edges
+from ...graph.graph import Graph
 from ...graph.queries import Queries
-from ...graph.statements import Statements, expand, offsets_of
+from ...graph.statements import expand, offsets_of
 from ...ops.distinct import distinct
 from ...ops.pairs import pair_dots
 from ...ops.rows import gather
-from ..bonus import Bonuses
-from .encoder import Linear
+from .layer import Linear
 from .tokens import Tokens
 
 RANK = 32
-_SEVERAL = 0  # the source of a link that has more than one
+_SEVERAL = -2  # the source of a link that has more than one
 
 
-class Found(NamedTuple):
-    """The links of a batch's entities. All but ``kinds`` have one value for each link."""
-
-    #: The entity's place in `Tokens.entities`, and the number of its query
-    mentions: Tensor
-    askers: Tensor
-    neighbours: Tensor
-    degrees: Tensor
-    #: 0 for a link that must not be used, and otherwise 1
-    allowed: Tensor | float
-    #: A vector for each kind, and each link's row among those
-    kinds: Tensor
-    kind_rows: Tensor
-
-    def match(self, wishes: Tensor) -> Tensor:
-        """The product of each link's kind with its mention's vector."""
-        return pair_dots(wishes.float(), self.mentions, self.kinds, self.kind_rows)
-
-
-class Links(nn.Module):
-    """A link is (entity, neighbour, kind). Its kind is the parts that the two play in a statement.
-
-    Entities with more than ``limit`` links have none: a hub's neighbours say little, and would be most of the cost.
-    A link's source is its main triple, or with ``repeats`` its whole statement.
-    """
+class LinkIndex(NamedTuple):
+    """The graph's `Edges` without repeats, and without those of hubs, which say little and would cost the most."""
 
     offsets: Tensor
     neighbours: Tensor
     kinds: Tensor
-    #: For each kind, the two parts: 3r for relation r's head, 3r + 1 for its tail, and 3r + 2 for its qualifier value
-    parts: Tensor
-    #: The key of a link's only source
+    roles: Tensor
+    #: Each link's only source, and the source of each statement, with a last entry for the id -1
     sources: Tensor
+    statement_sources: Tensor
     #: The logarithm of how often each entity stands beside another
     degrees: Tensor
 
-    def __init__(
-        self, statements: Statements, entities: int, relations: int, *, dim: int, limit: int, repeats: bool
-    ) -> None:
+    def counts(self, entities: Tensor) -> Tensor:
+        return self.offsets[entities + 1] - self.offsets[entities]
+
+
+def _link_index(graph: Graph, limit: int, repeats: bool, device: torch.device) -> LinkIndex:
+    statements, others = graph.statements, graph.statements.counts + 1
+    degrees = others.new_zeros(graph.num_entities)
+    degrees.index_add_(0, statements.entities, torch.cat([others, others, others[statements.owners]]))
+    edges = find_edges(statements, degrees <= 4 * limit, between_values=True)
+    starts = torch.repeat_interleave(edges.offsets.diff())
+    is_first = torch.ones(len(starts), dtype=torch.bool)
+    is_first[1:] = (starts.diff() != 0) | (edges.kinds.diff() != 0) | (edges.neighbours.diff() != 0)
+    firsts, numbers = is_first.nonzero()[:, 0], is_first.cumsum(0) - 1
+
+    statement_sources = (graph.find(statements) if repeats else graph.families).int()
+    each = statement_sources[edges.statements]
+    sources = each[firsts].index_fill_(0, numbers[each != each[firsts][numbers]], _SEVERAL)
+    counts = starts[firsts].bincount(minlength=graph.num_entities)
+    kept = counts[starts[firsts]] <= limit
+    parts = (
+        offsets_of(counts * (counts <= limit)),
+        edges.neighbours[firsts[kept]],
+        edges.kinds[firsts[kept]],
+        edges.roles,
+        sources[kept],
+        functional.pad(statement_sources, (0, 1), value=-1),
+        degrees.float().log1p(),
+    )
+    return LinkIndex(*(part.to(device) for part in parts))
+
+
+class BatchLinks(NamedTuple):
+    """The links of a batch's entities. All but the last two fields have one value for each link."""
+
+    #: The entity's place in `Tokens.entities`, and the number of its query
+    mentions: Tensor
+    queries: Tensor
+    neighbours: Tensor
+    neighbour_degrees: Tensor
+    #: 0 for a link that is barred, and otherwise 1
+    allowed: Tensor | float
+    kind_rows: Tensor
+    kind_vectors: Tensor
+    #: For each of `Tokens.entities`
+    own_degrees: Tensor
+
+    def match(self, vectors: Tensor) -> Tensor:
+        """The product of each link's kind with the vector of its mention."""
+        return pair_dots(vectors.float(), self.mentions, self.kind_vectors, self.kind_rows)
+
+
+class Links(nn.Module):
+    """Entities with more than ``limit`` links have none.
+
+    A link's source is the family of its statement, or with ``repeats`` the statement alone.
+    """
+
+    def __init__(self, relations: int, *, dim: int, limit: int, repeats: bool) -> None:
         super().__init__()
-        self.repeats = repeats
-        for name, tensor in _find_links(statements, self._keys(statements), entities, 3 * relations, limit).items():
-            self.register_buffer(name, tensor, persistent=False)  # rebuilt from the training statements
-        self.reader = Linear(dim, RANK)
-        #: For each part, a vector for when the query's entity plays it, and one for when the neighbour does
-        self.part_vectors = nn.Parameter(torch.empty(3 * relations, 2 * RANK))
+        self.limit, self.repeats = limit, repeats
+        self.query = Linear(dim, RANK)
+        #: For each role, a vector for when the query's entity has it, and one for when the neighbour does
+        self.role_vectors = nn.Parameter(torch.empty(ROLES_PER_RELATION * relations, 2 * RANK))
         #: A constant, and weights for both entities' degrees
         self.degree_weights = nn.Parameter(torch.empty(3))
 
     @torch.no_grad()
     def reset_parameters(self) -> None:
-        self.reader.reset_parameters()
-        self.part_vectors.normal_(std=0.02)
+        self.query.reset_parameters()
+        self.role_vectors.normal_(std=0.02)
         self.degree_weights.copy_(torch.tensor([2.0, 0.0, 0.0]))
 
-    def _keys(self, statements: Statements) -> Tensor:
-        return statement_keys(statements) if self.repeats else triple_keys(statements.triples)
+    def index(self, graph: Graph) -> LinkIndex:
+        return graph.index(_link_index, self.limit, self.repeats, self.role_vectors.device)
 
-    def counts(self, entities: Tensor) -> Tensor:
-        return self.offsets[entities + 1] - self.offsets[entities]
-
-    def of(self, tokens: Tokens, queries: Queries) -> Found:
-        """In training, a link whose only source is the query's own is barred, as it gives the answer away."""
-        entities = tokens.entities
-        mentions, links = expand(self.offsets[entities], self.counts(entities), queries.totals.get("links"))
-        askers, neighbours = tokens.owners.index_select(0, mentions), self.neighbours.index_select(0, links).long()
-        kinds, kind_rows = distinct(self.kinds.index_select(0, links))
+    def find(self, graph: Graph, tokens: Tokens, queries: Queries) -> BatchLinks:
+        """A link whose only source is the query's barred statement would give the answer away, so it is not allowed."""
+        index, entities = self.index(graph), tokens.entities
+        mentions, links = expand(index.offsets[entities], index.counts(entities), queries.totals.get("links"))
+        owners, neighbours = tokens.owners.index_select(0, mentions), index.neighbours.index_select(0, links).long()
+        kinds, kind_rows = distinct(index.kinds.index_select(0, links))
         allowed: Tensor | float = 1.0
-        if self.training:
-            own = self._keys(tokens.statements).index_select(0, askers)
-            allowed = (self.sources.index_select(0, links) != own).float()
-        played = gather(self.part_vectors, self.parts[kinds])
-        vectors, degrees = played[:, 0, :RANK] + played[:, 1, RANK:], self.degrees.index_select(0, neighbours)
-        return Found(mentions, askers, neighbours, degrees, allowed, vectors, kind_rows)
+        if queries.barred is not None:
+            own = index.statement_sources[queries.barred].index_select(0, owners)
+            allowed = (index.sources.index_select(0, links) != own).float()
+        roles = gather(self.role_vectors, index.roles[kinds])
+        vectors, degrees = roles[:, 0, :RANK] + roles[:, 1, RANK:], index.degrees.index_select(0, neighbours)
+        return BatchLinks(mentions, owners, neighbours, degrees, allowed, kind_rows, vectors, index.degrees[entities])
 
-    def forward(self, contexts: Tensor, entities: Tensor, found: Found) -> Bonuses:
-        """Each of the queries' ``entities`` comes with a vector for its context."""
+    def forward(self, contexts: Tensor, links: BatchLinks) -> tuple[Tensor, Tensor, Tensor]:
+        """Distinct pairs of a query and an entity, and their bonus. ``contexts`` has a row for each mention."""
         constant, own_weight, their_weight = self.degree_weights
-        priors = (constant + own_weight * self.degrees[entities]).index_select(0, found.mentions)
-        logits = found.match(self.reader(contexts)) + priors + their_weight * found.degrees
-        amounts = functional.softplus(logits) * found.allowed
-        pairs, rows = distinct(found.askers << 32 | found.neighbours)
-        return Bonuses(pairs >> 32, pairs & 0xFFFFFFFF, amounts.new_zeros(len(pairs)).index_add(0, rows, amounts))
-
-
-def _find_links(statements: Statements, keys: Tensor, entities: int, parts: int, limit: int) -> dict[str, Tensor]:
-    each, relations = torch.arange(len(statements)), statements.triples[:, 1]
-    owners, order = torch.cat([each, each, statements.owners]).sort(stable=True)
-    ids = statements.entities[order]
-    played = torch.cat([3 * relations, 3 * relations + 1, 3 * statements.qualifiers[:, 0] + 2])[order]
-    sizes = statements.counts + 2
-    degrees = ids.new_zeros(entities).index_add_(0, ids, sizes[owners] - 1)
-    firsts = (degrees[ids] <= 4 * limit).nonzero()[:, 0]  # hubs go before their pairs are listed, repeats and all
-    numbers, seconds = expand(offsets_of(sizes)[owners[firsts]], sizes[owners[firsts]])
-    firsts = firsts[numbers]
-    firsts, seconds = firsts[firsts != seconds], seconds[firsts != seconds]
-
-    codes = played[firsts] * parts + played[seconds]
-    kept, numbers = group(combine(ids[firsts], ids[seconds], codes))
-    keys = keys[owners[firsts]]
-    sources = keys[kept].index_fill_(0, numbers[keys != keys[kept][numbers]], _SEVERAL)
-    starts = ids[firsts[kept]]
-    counts = starts.bincount(minlength=entities)
-    order = starts.argsort(stable=True)
-    order = order[counts[starts[order]] <= limit]
-    codes, kinds = codes[kept[order]].unique(return_inverse=True)
-    return {
-        "offsets": offsets_of(counts * (counts <= limit)),
-        "neighbours": ids[seconds[kept[order]]].int(),
-        "kinds": kinds.int(),
-        "parts": torch.stack([codes // parts, codes % parts], dim=1),
-        "sources": sources[order],
-        "degrees": degrees.float().log1p(),
-    }
+        priors = (constant + own_weight * links.own_degrees).index_select(0, links.mentions)
+        logits = links.match(self.query(contexts)) + priors + their_weight * links.neighbour_degrees
+        amounts = functional.softplus(logits) * links.allowed
+        pairs, rows = distinct(links.queries << 32 | links.neighbours)
+        return pairs >> 32, pairs & 0xFFFFFFFF, amounts.new_zeros(len(pairs)).index_add(0, rows, amounts)

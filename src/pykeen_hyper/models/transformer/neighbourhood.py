@@ -1,4 +1,4 @@
-"""Attention from a query to the training neighbours of its entities.
+"""Attention from a query to the neighbours of its entities.
 
 This is not in the paper. It lets a birthplace speak for a citizenship, where the person's own vector has seen too few
 facts to hold either.
@@ -9,8 +9,8 @@ from torch import Tensor, nn
 
 from ...ops.pairs import pair_sums
 from ..scorer import Lookup
-from .encoder import Linear
-from .links import RANK, Found
+from .layer import Linear
+from .links import RANK, BatchLinks
 
 #: Logits stay within this, so that their exponentials need no shift.
 _BOUND = 20
@@ -21,25 +21,25 @@ class Neighbourhood(nn.Module):
 
     def __init__(self, dim: int, hidden_dim: int) -> None:
         super().__init__()
-        self.ask, self.gate = Linear(dim, RANK), Linear(dim, dim)
-        self.widen, self.narrow = Linear(2 * dim, hidden_dim), Linear(hidden_dim, dim)
+        self.query, self.gate = Linear(dim, RANK), Linear(dim, dim)
+        self.expand, self.contract = Linear(2 * dim, hidden_dim), Linear(hidden_dim, dim)
         self.degree_weight = nn.Parameter(torch.empty(1))
 
     @torch.no_grad()
     def reset_parameters(self) -> None:
-        for part in (self.ask, self.widen, self.narrow):
+        for part in (self.query, self.expand, self.contract):
             part.reset_parameters()
-        self.narrow.weight *= 0.1
-        for values in (self.narrow.bias, self.degree_weight, *self.gate.parameters()):
+        self.contract.weight *= 0.1
+        for values in (self.contract.bias, self.degree_weight, *self.gate.parameters()):
             values.zero_()
 
-    def forward(self, contexts: Tensor, masks: Tensor, found: Found, lookup: Lookup) -> Tensor:
+    def forward(self, contexts: Tensor, masks: Tensor, links: BatchLinks, lookup: Lookup) -> Tensor:
         """What to add to each query's vector. ``masks`` are the encoder's vectors at the masks."""
-        logits = found.match(self.ask(contexts)) + self.degree_weight * found.degrees
-        masses = logits.clamp(-_BOUND, _BOUND).exp() * found.allowed
-        totals = masses.new_ones(len(masks)).index_add(0, found.askers, masses)
+        logits = links.match(self.query(contexts)) + self.degree_weight * links.neighbour_degrees
+        weights = logits.clamp(-_BOUND, _BOUND).exp() * links.allowed
+        totals = weights.new_ones(len(masks)).index_add(0, links.queries, weights)
         sums = pair_sums(
-            lookup.table, lookup.places.index_select(0, found.neighbours), masses, found.askers, len(masks)
+            lookup.table, lookup.places.index_select(0, links.neighbours), weights, links.queries, len(masks)
         )
-        heard = (sums / totals[:, None]).to(masks.dtype)
-        return self.narrow(self.widen(torch.cat([masks, heard], dim=1)).relu()) + self.gate(masks) * heard
+        attended = (sums / totals[:, None]).to(masks.dtype)
+        return self.contract(self.expand(torch.cat([masks, attended], dim=1)).relu()) + self.gate(masks) * attended

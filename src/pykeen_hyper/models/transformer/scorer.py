@@ -1,104 +1,78 @@
-"""Hy-Transformer's way from queries to scores (equations 2 to 4, 6 and 7)."""
+"""Hy-Transformer's way from queries to scores."""
 
-from typing import TYPE_CHECKING
+from typing import Any, NamedTuple
 
 import torch
 from torch import Tensor
-from torch.nn import functional
 
+from ...graph.graph import Graph
 from ...graph.queries import Queries
-from ...ops.distinct import distinct
-from ...ops.dropout import dropout
-from ...ops.products import ROW_STEP, linear
-from ...ops.rows import add_rows, gather, normalised_rows
-from ..bonus import BonusProbe, Loops
-from ..scorer import Candidates, Lookup, Probe, Scorer
-from .links import Found
+from ...ops.pairs import pair_dots
+from ...ops.products import linear
+from ...ops.rows import add_rows, gather
+from ..scorer import Bonuses, EncodedQueries, Lookup, ScoreFunction, Scorer, with_loop_bias
+from .links import BatchLinks
+from .network import Network
 from .tokens import Tokens, tokenise
 
-if TYPE_CHECKING:
-    from .model import HyTransformer
+
+class Inputs(NamedTuple):
+    queries: Queries
+    tokens: Tokens
+    links: BatchLinks | None
 
 
-class TransformerScorer(Scorer):
-    model: "HyTransformer"
-    _pending: tuple[Queries, Tokens, Found | None] | None = None
+class TransformerScorer(Scorer[Inputs]):
+    def __init__(self, model: Any, graph: Graph, **options: Any) -> None:
+        super().__init__(model, graph, **options)
+        self.network: Network = model.network
+        self.qualifier_copies, self.qualifier_dropout = model.qualifier_copies, model.qualifier_dropout
 
     def entities(self, ids: Tensor) -> Tensor:
-        return self._processed(self.model.entities, ids, self.sparse)
+        encoder = self.network.encoder
+        return encoder.entity_vectors(encoder.entities, ids, self.dtype, sparse=self.sparse)
 
-    def _processed(self, table: Tensor, ids: Tensor, sparse: bool) -> Tensor:
-        """Equation 6."""
-        model = self.model
-        rate = model.entity_dropout * model.training
-        if model.entity_norm is None:
-            return dropout(gather(table, ids, sparse=sparse), rate).to(self.dtype)
-        return normalised_rows(table, ids, model.entity_norm, rate=rate, dtype=self.dtype, sparse=sparse)
+    def entity_tables(self) -> list[Tensor]:
+        return [self.network.encoder.entities]
 
-    def _read(self, queries: Queries) -> tuple[Tokens, Found | None]:
-        """The tokens and their links. What `inputs` has read is kept for `encode`."""
-        if self._pending is not None and self._pending[0] is queries:
-            (_, tokens, found), self._pending = self._pending, None
-            return tokens, found
-        tokens, links = tokenise(queries), self.model.links
-        return tokens, None if links is None else links.of(tokens, queries)
-
-    def inputs(self, queries: Queries) -> Tensor:
-        tokens, found = self._read(queries)
-        self._pending = (queries, tokens, found)
-        return tokens.entities if found is None else torch.cat([tokens.entities, found.neighbours])
+    def inputs(self, queries: Queries) -> tuple[Inputs, Tensor]:
+        tokens = tokenise(queries)
+        if self.network.links is None:
+            return Inputs(queries, tokens, None), tokens.entities
+        links = self.network.links.find(self.graph, tokens, queries)
+        return Inputs(queries, tokens, links), torch.cat([tokens.entities, links.neighbours])
 
     def sizes(self, queries: Queries) -> dict[str, Tensor]:
-        tokens, links = tokenise(queries), self.model.links
-        sizes = {"qualifiers": (tokens.lengths - 3) // 2, "token pairs": tokens.lengths.square()}
-        if links is not None:
-            sizes["links"] = torch.zeros_like(queries.rows).index_add_(0, tokens.owners, links.counts(tokens.entities))
+        tokens = tokenise(queries)
+        sizes = {"qualifiers": queries.statements.counts, "token pairs": tokens.lengths.square()}
+        if self.network.links is not None:
+            counts = self.network.links.index(self.graph).counts(tokens.entities)
+            sizes["links"] = torch.zeros_like(queries.slots).index_add_(0, tokens.owners, counts)
         return sizes
 
-    def encode(self, queries: Queries, lookup: Lookup) -> Probe:
-        model, (tokens, found) = self.model, self._read(queries)
-        entities, owners = self._shown(tokens.entities, lookup), tokens.owners
-        x = self._embed(tokens, entities)
-        for layer in model.layers[:-1]:
-            x = layer(x, tokens.lengths, pairs=queries.totals.get("token pairs"))
-        masks = model.layers[-1](x, tokens.lengths, only=tokens.masks, pairs=len(tokens.roles))
-        vectors = model.output(masks)
-        if model.gate is not None or model.links is not None:
-            contexts = gather(x, tokens.entity_places) + gather(masks, owners)
-        if model.gate is not None:
-            vectors = vectors + add_rows(model.gate(contexts) * entities, owners, len(vectors))
-        if model.neighbourhood is not None:
-            vectors = vectors + model.neighbourhood(contexts, masks, found, lookup)
+    def encode(self, inputs: Inputs, lookup: Lookup) -> EncodedQueries:
+        network, (queries, tokens, links) = self.network, inputs
+        entities = network.input_dropout(
+            lookup(tokens.entities), tokens.entities, self.graph, training=network.training
+        )
+        x, masks = network.encoder(tokens, entities, queries.totals.get("token pairs"))
+        vectors = network.encoder.output(masks)
 
-        def product(candidates: Candidates) -> Tensor:
-            return linear(vectors, candidates.vectors)
+        if network.shortcut is not None or links is not None:
+            contexts = gather(x, tokens.entity_places) + gather(masks, tokens.owners)
+        if network.shortcut is not None:
+            vectors = vectors + add_rows(network.shortcut(contexts) * entities, tokens.owners, len(vectors))
+        if network.neighbourhood is not None:
+            vectors = vectors + network.neighbourhood(contexts, masks, links, lookup)
+        plain: ScoreFunction = lambda candidates: linear(vectors, candidates.vectors)  # noqa: E731
+        if network.loops is not None:
+            loops = network.loops(masks.float())[:, 0]
+            plain = with_loop_bias(plain, queries.subjects, loops)
+        if network.links is None:
+            return EncodedQueries(plain)
 
-        loops = None if model.loops is None else Loops(queries.subjects, model.loops(masks.float())[:, 0])
-        probe = product if loops is None else loops.around(product)
-        if model.links is None:
-            return probe
-        return BonusProbe(probe, vectors, loops, lookup, model.links(contexts, tokens.entities, found))
-
-    def _shown(self, ids: Tensor, lookup: Lookup) -> Tensor:
-        """The vectors of the entities in queries. A hidden one has zeros."""
-        model = self.model
-        vectors = dropout(lookup(ids), model.input_dropout * model.training)
-        if model.hiding is None:
-            return vectors
-        chances = model.hiding[ids]
-        shown = torch.rand_like(chances) >= chances if model.training else chances < 1
-        return vectors * shown[:, None].to(vectors.dtype)
-
-    def _embed(self, tokens: Tokens, entities: Tensor) -> Tensor:
-        model, (relations, relation_rows) = self.model, distinct(tokens.relations)
-        parts = [
-            self._processed(model.mask, relations.new_zeros(1), sparse=False),
-            model.relation_norm(gather(model.relations, relations)).to(self.dtype),
-            entities,
-        ]
-        rows = torch.zeros_like(tokens.roles)
-        rows[tokens.relation_places] = 1 + relation_rows
-        rows[tokens.entity_places] = 1 + len(relations) + torch.arange(len(entities), device=rows.device)
-        spare = (0, -len(rows) % (2 * ROW_STEP))  # tokens of no statement, which keep the number of shapes small
-        x = gather(torch.cat(parts), functional.pad(rows, spare))
-        return x + gather(model.roles.to(self.dtype), functional.pad(tokens.roles, spare))
+        rows, neighbours, amounts = network.links(contexts, links)
+        scores = pair_dots(vectors, rows, lookup.table, lookup.places.index_select(0, neighbours))
+        if network.loops is not None:
+            scores = scores + loops.index_select(0, rows) * (neighbours == queries.subjects.index_select(0, rows))
+        return EncodedQueries(plain, Bonuses(rows, neighbours, amounts, scores))

@@ -6,14 +6,13 @@ import torch
 from torch import Tensor
 
 from ...graph.queries import QUALIFIER, Queries
-from ...graph.statements import Statements, offsets_of
+from ...graph.statements import offsets_of
 
 #: A token's position is only its role (subject, relation, object, key or value), so qualifiers have no order.
 ROLES = range(5)
 
 
 class Tokens(NamedTuple):
-    statements: Statements
     roles: Tensor
     #: Each query's number of tokens, and the place of its masked token
     lengths: Tensor
@@ -28,7 +27,7 @@ class Tokens(NamedTuple):
 
 
 def tokenise(queries: Queries) -> Tokens:
-    statements, flipped = queries.statements.take(queries.rows, queries.totals.get("qualifiers")), queries.flipped
+    statements, flipped = queries.statements, queries.flipped
     lengths, owners = 3 + 2 * statements.counts, statements.owners
     starts = offsets_of(lengths)[:-1]
     keys = 3 * (owners + 1) + 2 * torch.arange(len(owners), device=starts.device)
@@ -40,7 +39,6 @@ def tokenise(queries: Queries) -> Tokens:
     # Where a qualifier's value is masked the object is not, so it is listed in that value's stead.
     masked, objects = keys + 1 == masks[owners], torch.where(flipped, heads, tails)[owners]
     return Tokens(
-        statements,
         roles,
         lengths,
         masks,

@@ -7,20 +7,23 @@ import torch
 from pykeen.losses import CrossEntropyLoss, Loss
 from pykeen.models import Model
 from pykeen.triples import CoreTriplesFactory
-from torch import Tensor, nn
+from torch import Tensor
 
-from ...bridge.owners import statements_of
-from ...errors import InputError, require_among, require_positive, require_rate
-from ...graph.queries import HEAD, TAIL, Queries
-from ...graph.statements import Statements
-from .encoder import Layer, Linear
-from .links import Links
-from .neighbourhood import Neighbourhood
-from .scorer import TransformerScorer
-from .tokens import ROLES
+from ..errors import InputError, require_among, require_positive, require_rate
+from ..graph.graph import Graph
+from ..graph.queries import HEAD, TAIL, Queries
+from ..graph.statements import Statements
+from ..models.scorer import HasScorer, constructor_arguments
+from ..models.transformer.encoder import Encoder
+from ..models.transformer.layer import Layer, Linear
+from ..models.transformer.links import Links
+from ..models.transformer.neighbourhood import Neighbourhood
+from ..models.transformer.network import InputDropout, Network, Shortcut
+from ..models.transformer.scorer import TransformerScorer
+from .owners import graph_of
 
 
-class HyTransformer(Model):
+class HyTransformer(Model, HasScorer):
     """A Transformer over a statement's tokens, which predicts the masked one. The defaults are the paper's.
 
     Args:
@@ -36,6 +39,8 @@ class HyTransformer(Model):
         auxiliary_task: Also train to predict qualifier values (section 2.3).
         reciprocal_qualifiers: Mask each qualifier value in the statement's reciprocal reading too.
         input_dropout: Further dropout on the entities of a query. The paper has none.
+        qualifier_dropout: The share of training queries that lose some or all of their qualifiers, so that the model
+            can answer without them. The paper has none.
         rare_dropout: With a value x, training hides a query's entity that has n mentions with the probability
             x / (x + n). An entity with none is always hidden. The paper has none.
         initialization: `"xavier"` as in the paper, or `"small"`, which suits a high learning rate.
@@ -56,10 +61,7 @@ class HyTransformer(Model):
     }
     loss_default: ClassVar[type[Loss]] = CrossEntropyLoss
     loss_default_kwargs: ClassVar[Mapping[str, Any]] = {}
-    scorer_class = TransformerScorer
     reads_qualifiers = True
-    #: For each entity, the probability that training hides it in a query
-    hiding: Tensor | None
 
     def __init__(
         self,
@@ -76,6 +78,7 @@ class HyTransformer(Model):
         auxiliary_task: bool = True,
         reciprocal_qualifiers: bool = True,
         input_dropout: float = 0.0,
+        qualifier_dropout: float | None = None,
         rare_dropout: int | None = None,
         initialization: str = "xavier",
         shortcut: bool = False,
@@ -85,70 +88,49 @@ class HyTransformer(Model):
         repeats: bool | None = None,
         **kwargs: Any,
     ) -> None:
-        given = dict(locals())
+        arguments = constructor_arguments(locals())
         super().__init__(triples_factory=triples_factory, **kwargs)
         require_positive(embedding_dim=embedding_dim, hidden_dim=hidden_dim, num_layers=num_layers, num_heads=num_heads)
         require_positive(link_limit=link_limit, neighbourhood_dim=neighbourhood_dim, rare_dropout=rare_dropout)
         require_rate(dropout=dropout, entity_dropout=entity_dropout, input_dropout=input_dropout)
+        require_rate(qualifier_dropout=qualifier_dropout or 0)
         require_among(("xavier", "small"), initialization=initialization)
         if embedding_dim % num_heads:
             raise InputError(f"embedding_dim ({embedding_dim}) must be a multiple of num_heads ({num_heads}).")
         if (neighbourhood_dim or repeats) and not link_limit:
             raise InputError("neighbourhood_dim and repeats need link_limit, which says whose links are looked up.")
-        #: The arguments that rebuild this model
-        self.arguments = {k: v for k, v in given.items() if k not in ("self", "triples_factory", "kwargs", "__class__")}
+        self.arguments = arguments
         self.entity_to_id = getattr(triples_factory, "entity_to_id", None)
         self.relation_to_id = getattr(triples_factory, "relation_to_id", None)
-        self.needs_qualifiers = statements_of(triples_factory).has_qualifiers
+        #: PyKEEN's scoring methods and evaluators pass no graph, so they read this one.
+        self.training_graph = graph_of(triples_factory)
+        self.needs_qualifiers = self.training_graph.statements.has_qualifiers
         self.qualifier_copies = auxiliary_task * (1 + reciprocal_qualifiers)
-        self.entity_dropout, self.input_dropout, self.initialization = entity_dropout, input_dropout, initialization
-        self.entities, self.relations, self.mask, self.roles = (
-            nn.Parameter(torch.empty(rows, embedding_dim))
-            for rows in (self.num_entities, 2 * self.num_real_relations, 1, len(ROLES))
+        self.qualifier_dropout = qualifier_dropout or 0.0
+        dim, relations = embedding_dim, self.num_real_relations
+        layers = [Layer(dim, hidden_dim, num_heads, dropout) for _ in range(num_layers)]
+        processing = {"entity_norm": entity_norm, "relation_norm": relation_norm}
+        self.network = Network(
+            Encoder(self.num_entities, relations, layers, dim=dim, entity_dropout=entity_dropout, **processing),
+            InputDropout(input_dropout, rare_dropout),
+            Shortcut(dim, dim) if shortcut else None,
+            Linear(dim, 1) if loop_bias else None,
+            Links(relations, dim=dim, limit=link_limit, repeats=bool(repeats)) if link_limit else None,
+            Neighbourhood(dim, neighbourhood_dim) if neighbourhood_dim else None,
         )
-        self.entity_norm = nn.LayerNorm(embedding_dim) if entity_norm else None
-        self.relation_norm = nn.LayerNorm(embedding_dim) if relation_norm else nn.Identity()
-        self.layers = nn.ModuleList(Layer(embedding_dim, hidden_dim, num_heads, dropout) for _ in range(num_layers))
-        self.output = Linear(embedding_dim, embedding_dim)
-        self.gate = Linear(embedding_dim, embedding_dim) if shortcut else None
-        self.loops = Linear(embedding_dim, 1) if loop_bias else None
-        self.register_buffer("hiding", None, persistent=False)
-        if rare_dropout:
-            mentions = statements_of(triples_factory).entities.bincount(minlength=self.num_entities)
-            self.hiding = rare_dropout / (rare_dropout + mentions)
-        self.links, self.neighbourhood = None, None
-        if link_limit:
-            sizes = (self.num_entities, self.num_real_relations)
-            self.links = Links(
-                statements_of(triples_factory), *sizes, dim=embedding_dim, limit=link_limit, repeats=bool(repeats)
-            )
-        if neighbourhood_dim:
-            self.neighbourhood = Neighbourhood(embedding_dim, neighbourhood_dim)
         self.reset_parameters_()
 
-    @torch.no_grad()
+    def scorer(self, graph: Graph, **options: Any) -> TransformerScorer:
+        return TransformerScorer(self, graph, **options)
+
     def _reset_parameters_(self) -> None:
-        for module in (*self.children(), *self.layers):
-            if isinstance(module, nn.LayerNorm | Linear | Layer | Links | Neighbourhood):
-                module.reset_parameters()
-        small = self.initialization == "small"
-        for table, like in (
-            (self.entities, self.entities),
-            (self.mask, self.entities),
-            (self.relations, self.relations),
-        ):
-            table.normal_(std=0.004 if small else (2 / sum(like.shape)) ** 0.5)
-        self.roles.normal_()
-        if small:
-            self.output.weight *= 0.1
-        for values in self.gate.parameters() if self.gate is not None else ():
-            values.zero_()
+        self.network.initialize(small=self.arguments["initialization"] == "small")
 
     def _get_entity_len(self, *, mode: Any) -> int:
         return self.num_entities
 
     def collect_regularization_term(self) -> Tensor:
-        return self.roles.new_zeros(())
+        return torch.zeros((), device=self.device)
 
     # PyKEEN's own loops, evaluators and predictions come through the methods below, with bare triples.
 
@@ -158,7 +140,7 @@ class HyTransformer(Model):
                 "This model was trained with qualifiers, which PyKEEN's own scoring would drop. Pass "
                 'training_loop="hyper" and evaluator="hyper", and predict with pykeen_hyper.Run.'
             )
-        if self.training and self.links is not None:
+        if self.training and self.network.links is not None:
             raise InputError('A model with link_limit trains only with training_loop="hyper", and no negative sampler.')
         flipped = torch.full_like(relations, heads_asked, dtype=torch.bool)
         if self.use_inverse_triples:
@@ -169,7 +151,8 @@ class HyTransformer(Model):
     def _score(self, known: Tensor, relations: Tensor, ids: Tensor | None, *, heads_asked: bool) -> Tensor:
         ids = torch.arange(self.num_entities, device=known.device) if ids is None else ids
         distinct, columns = ids.unique(return_inverse=True)
-        scores = TransformerScorer(self).scores(self._queries(known, relations, heads_asked=heads_asked), distinct)
+        queries = self._queries(known, relations, heads_asked=heads_asked)
+        scores = self.scorer(self.training_graph).scores(queries, distinct)
         return scores.gather(1, columns.expand(len(scores), -1))
 
     def score_t(self, hr_batch: Tensor, *, tails: Tensor | None = None, **_: Any) -> Tensor:

@@ -1,4 +1,4 @@
-"""TransE, TransH, DistMult and other bases with a Hierarchical Relation Structure."""
+"""The HRS models as PyKEEN builds and calls them."""
 
 from collections.abc import Hashable, Mapping, Sequence
 from typing import Any, ClassVar
@@ -7,31 +7,31 @@ import torch
 from class_resolver import HintOrType, OptionalKwargs
 from pykeen.constants import DEFAULT_EMBEDDING_HPO_EMBEDDING_DIM_RANGE
 from pykeen.models import ERModel
-from pykeen.nn.modules import Interaction, RotatEInteraction
+from pykeen.nn.modules import Interaction
 from pykeen.regularizers import Regularizer
 from pykeen.triples import CoreTriplesFactory
 from torch import Tensor
 
-from ...bridge.owners import require_qualifier_support, require_same_vocabulary, statements_of
-from ...errors import InputError, require_among, require_positive, require_rate
-from ...ops.dispatch import draw_seed
-from ...ops.rows import gather
-from ..forms import has_form, relation_groups
-from .hierarchy import Hierarchy
-from .interaction import HRSInteraction
-from .representations import Frozen, HierarchicalRelations, Table
-from .scorer import HRSScorer
-from .teacher import fit_teacher, uniform_vectors
+from ..errors import InputError, require_among, require_positive, require_rate
+from ..graph.graph import Graph
+from ..models.forms import relation_groups
+from ..models.hrs.hierarchy import Hierarchy
+from ..models.hrs.interaction import HRSInteraction
+from ..models.hrs.model import HRS
+from ..models.hrs.representations import Table
+from ..models.hrs.scorer import HRSScorer
+from ..models.scorer import constructor_arguments
+from .owners import graph_of, require_qualifier_support, require_same_vocabulary
 
 #: Whether a variant has clusters, and whether it has sub-relations (section 3.3)
 VARIANTS = {"full": (True, True), "top-middle": (True, False), "middle-bottom": (False, True), "base": (False, False)}
-#: A loop's bias must grow far larger than a vector's values, at the same learning rate.
-_LOOP_SCALE = 8
-#: PyKEEN slices by calling the method again, which would add that bias twice.
+#: The arguments that are needed only to fit the hierarchy or to train, and that a saved run leaves out
+_NOT_KEPT = ("teacher", "teacher_dim", "teacher_epochs", "clusters", "hierarchy", "regularizer")
+#: PyKEEN slices by calling the method again, which would add the loop bias twice.
 _UNSLICED = {"slice_size": None}
 
 
-class HRSModel(ERModel):
+class HRSModel(HRS):
     """Any base interaction, with each relation vector the sum of a cluster's, its own and a sub-relation's.
 
     Args:
@@ -67,7 +67,6 @@ class HRSModel(ERModel):
         "embedding_dim": DEFAULT_EMBEDDING_HPO_EMBEDDING_DIM_RANGE,
         "num_sub_relations": {"type": int, "low": 1, "high": 5},
     }
-    interaction: HRSInteraction
 
     def __init__(
         self,
@@ -98,6 +97,7 @@ class HRSModel(ERModel):
         regularizer: HintOrType[Regularizer] = None,
         **kwargs: Any,
     ) -> None:
+        arguments = constructor_arguments(locals(), without=_NOT_KEPT)
         require_among(VARIANTS, variant=variant)
         require_among(("teacher", "uniform", "normal"), initialization=initialization)
         require_positive(embedding_dim=embedding_dim, num_clusters=num_clusters, num_sub_relations=num_sub_relations)
@@ -105,89 +105,55 @@ class HRSModel(ERModel):
         require_rate(entity_dropout=entity_dropout, relation_dropout=relation_dropout)
         if len(penalties) != 3:
             raise InputError(f"penalties needs three weights (cluster, relation, sub-relation), not {penalties!r}.")
-        require_qualifier_support(type(self), statements_of(triples_factory))
-        interaction = HRSInteraction(base, base_kwargs, assignment)
-        use_clusters, use_splits = VARIANTS[variant]
-        shared = {"is_complex": interaction.base.is_complex}
+        graph, interaction = graph_of(triples_factory), HRSInteraction(base, base_kwargs, assignment)
+        require_qualifier_support(type(self), graph.statements)
         entities = Table(
-            triples_factory.num_entities,
+            graph.num_entities,
             embedding_dim,
             unit_length=unit_length,
             rate=entity_dropout,
             regularizer=regularizer,
-            **shared,
+            is_complex=interaction.base.is_complex,
         )
+        use_clusters, use_splits = VARIANTS[variant]
         if hierarchy is None:
-            with torch.random.fork_rng(devices=[]):
-                seed = kwargs.get("random_seed")
-                torch.default_generator.manual_seed(seed if isinstance(seed, int) else draw_seed())
-                if variant == "base" and initialization != "teacher":
-                    teacher_dim, teacher_epochs = 1, 0
-                hierarchy = Hierarchy.fit(
-                    triples_factory.mapped_triples,
-                    *_teacher_vectors(triples_factory, teacher, teacher_dim or entities.stored_dim, teacher_epochs),
-                    clusters=_clusters(triples_factory, clusters, num_clusters) if use_clusters else 1,
-                    splits=num_sub_relations if use_splits else 1,
-                    threshold=split_threshold,
-                    mirror=bool(mirror),
-                )
-            hierarchy = hierarchy.with_reciprocals() if triples_factory.create_inverse_triples else hierarchy
-        teacher_dim, options = hierarchy.entities.shape[1], hierarchy.options.shape
-        if initialization == "teacher" and teacher_dim != entities.stored_dim:
-            raise InputError(
-                f"The teacher's vectors have {teacher_dim} values and the model's {entities.stored_dim}, so it cannot "
-                "start from them. Change embedding_dim, or pass initialization='uniform'."
+            if variant == "base" and initialization != "teacher":
+                teacher_dim, teacher_epochs = 1, 0
+            hierarchy = Hierarchy.fit(
+                graph,
+                teacher=_teacher_vectors(triples_factory, teacher),
+                teacher_dim=teacher_dim or entities.stored_dim,
+                teacher_epochs=teacher_epochs,
+                clusters=_clusters(triples_factory, clusters, num_clusters) if use_clusters else 1,
+                splits=num_sub_relations if use_splits else 1,
+                threshold=split_threshold,
+                mirror=bool(mirror),
+                seed=kwargs.get("random_seed"),
             )
-        rotation = isinstance(interaction.base, RotatEInteraction)
-        relations = [
-            HierarchicalRelations(
-                hierarchy,
-                embedding_dim,
-                use_clusters=use_clusters,
-                rotation=rotation,
-                pace=float(pace),
-                borrowed=_borrowed(triples_factory, borrowing),
-                rate=relation_dropout,
-                **shared,
-            ),
-            Frozen(options[0], (options[1], teacher_dim), hierarchy.option_centroids),
-        ]
-        if interaction.projects:
-            relations.append(Table(options[0], embedding_dim, unit_length=True, rate=0.0, **shared))
+            hierarchy = hierarchy.with_reciprocals() if triples_factory.create_inverse_triples else hierarchy
+        if initialization == "teacher" and hierarchy.entities.shape[1] != entities.stored_dim:
+            raise InputError(
+                f"The teacher's vectors have {hierarchy.entities.shape[1]} values and the model's "
+                f"{entities.stored_dim}, so it cannot start from them. Change embedding_dim, or pass "
+                "initialization='uniform'."
+            )
+        cluster_paces = _cluster_paces(graph, pace, borrowing)
         super().__init__(
+            hierarchy,
+            interaction,
+            entities,
+            use_clusters=use_clusters,
+            paces=(cluster_paces.repeat_interleave(1 + triples_factory.create_inverse_triples), float(pace)),
+            relation_dropout=relation_dropout,
+            loop_bias=loop_bias,
+            penalties=penalties,
+            initialization=initialization,
             triples_factory=triples_factory,
-            interaction=interaction,
-            entity_representations=[entities, Frozen(entities.max_id, (teacher_dim,), hierarchy.teacher_vectors)],
-            relation_representations=relations,
             **kwargs,
         )
-        self.hierarchy, self.initialization, self.penalties = hierarchy, initialization, tuple(penalties)
         self.entity_to_id = getattr(triples_factory, "entity_to_id", None)
         self.relation_to_id = getattr(triples_factory, "relation_to_id", None)
-        self.scorer_class = HRSScorer if has_form(interaction.base) else None
-        self.loops = torch.nn.Parameter(torch.empty(self.num_relations, 1)) if loop_bias else None
-        self._batch_size = 0
-        #: The arguments that rebuild this model around its hierarchy
-        self.arguments = {
-            "base": base,
-            "base_kwargs": base_kwargs,
-            "num_clusters": num_clusters,
-            "num_sub_relations": num_sub_relations,
-            "split_threshold": split_threshold,
-            "embedding_dim": embedding_dim,
-            "variant": variant,
-            "mirror": mirror,
-            "loop_bias": loop_bias,
-            "pace": pace,
-            "borrowing": borrowing,
-            "assignment": assignment,
-            "penalties": list(penalties),
-            "initialization": initialization,
-            "unit_length": unit_length,
-            "entity_dropout": entity_dropout,
-            "relation_dropout": relation_dropout,
-        }
-        self.reset_parameters_()
+        self.arguments, self._batch_size = arguments | {"penalties": list(penalties)}, 0
 
     def _fix_base(self, **arguments: Any) -> None:
         """Record a subclass's own arguments in place of the base that it sets."""
@@ -195,64 +161,14 @@ class HRSModel(ERModel):
             name: value for name, value in self.arguments.items() if not name.startswith("base")
         } | arguments
 
-    @property
-    def entities(self) -> Table:
-        return self.entity_representations[0]  # type: ignore[return-value]
-
-    @property
-    def relations(self) -> HierarchicalRelations:
-        return self.relation_representations[0]  # type: ignore[return-value]
-
-    @property
-    def normals(self) -> Table | None:
-        return self.relation_representations[2] if self.interaction.projects else None  # type: ignore[return-value]
-
-    @torch.no_grad()
-    def _reset_parameters_(self) -> None:
-        if not hasattr(self, "hierarchy"):  # PyKEEN's constructor calls this before ours is done
-            return
-        self.interaction.reset_parameters()
-        if self.loops is not None:
-            self.loops.zero_()
-        self.relations.clusters.zero_()
-        self.relations.sub_relations.zero_()
-        for table, taught in (
-            (self.entities.weight, self.hierarchy.entities),
-            (self.relations.own, self.hierarchy.relations),
-        ):
-            if self.initialization == "normal":
-                table.normal_(std=0.1)
-            else:
-                table.copy_(taught if self.initialization == "teacher" else uniform_vectors(*table.shape))
-        if self.interaction.assignment == "best":  # equal options would never part
-            self.relations.sub_relations[1:].normal_(std=0.05)
-        if self.normals is not None:
-            self.normals.weight.copy_(uniform_vectors(*self.normals.weight.shape))
-
-    @torch.no_grad()
-    def options_of(self, triples: Tensor) -> Tensor:
-        """Which of its relation's sub-relations each triple has, counted from 0."""
-        self.eval()
-        parts = (self._get_representations(*part.to(self.device).unbind(1), mode=None) for part in triples.split(4096))
-        return torch.cat([self.interaction.choose(*part).cpu() for part in parts])
-
-    def note_batch(self, size: int) -> None:
-        """Remember a step's number of examples, which come before their negatives."""
+    def _note_batch(self, size: int) -> None:
+        """PyKEEN's loops ask for the penalty without a batch size. They score positives before negatives."""
         if self.training:
             self._batch_size = self._batch_size or size
 
     def collect_regularization_term(self) -> Tensor:
-        """Equation 8. It is a sum, like the paper's loss, so beside a mean loss it is divided by the batch size."""
-        tables = (self.relations.clusters, self.relations.own, self.relations.sub_relations)
-        term = sum(
-            weight * table.square().sum() for weight, table in zip(self.penalties, tables, strict=True) if weight
-        )
-        size, self._batch_size = self._batch_size if self.loss.reduction == "mean" else 1, 0
-        return term / max(size, 1) + super().collect_regularization_term()
-
-    def loop_amounts(self, relations: Tensor) -> Tensor:
-        assert self.loops is not None
-        return _LOOP_SCALE * gather(self.loops, relations)[..., 0]
+        size, self._batch_size = self._batch_size, 0
+        return self.penalty(max(size, 1))
 
     def _with_loops(
         self, scores: Tensor, heads: Tensor | None, relations: Tensor | None, tails: Tensor | None
@@ -265,7 +181,7 @@ class HRSModel(ERModel):
         return scores + self.loop_amounts(relations) * (heads == tails)
 
     def score_hrt(self, hrt_batch: Tensor, **kwargs: Any) -> Tensor:
-        self.note_batch(len(hrt_batch))
+        self._note_batch(len(hrt_batch))
         return self._with_loops(super().score_hrt(hrt_batch, **kwargs), *hrt_batch.split(1, dim=1))
 
     def score_t(self, hr_batch: Tensor, *, tails: Tensor | None = None, **kwargs: Any) -> Tensor:
@@ -285,19 +201,19 @@ class HRSModel(ERModel):
     def _score_by_product(
         self, known: Tensor, relations: Tensor, heads_asked: bool, ids: Tensor | None, options: Mapping[str, Any]
     ) -> Tensor | None:
-        self.note_batch(len(known))
-        if self.scorer_class is None or options.get("mode") or (ids is not None and ids.ndim > 1):
+        self._note_batch(len(known))
+        scorer = self.scorer(Graph.empty(self.num_entities, self.num_real_relations))
+        if not isinstance(scorer, HRSScorer) or options.get("mode") or (ids is not None and ids.ndim > 1):
             return None
-        scorer = HRSScorer(self)
         ids = torch.arange(self.num_entities, device=known.device) if ids is None else ids
         groups = relation_groups(relations, torch.full_like(relations, heads_asked), inverse=False)
         return scorer.encode_pairs(known, scorer.entities(known), groups)(scorer.candidates(ids, scorer.entities(ids)))
 
 
-def _teacher_vectors(factory: CoreTriplesFactory, teacher: Any, dim: int, epochs: int | None) -> tuple[Tensor, Tensor]:
+def _teacher_vectors(factory: CoreTriplesFactory, teacher: Any) -> tuple[Tensor, Tensor] | None:
     sizes = (factory.num_entities, factory.real_num_relations)
     if teacher is None:
-        return fit_teacher(factory.mapped_triples, *sizes, dim=dim, epochs=epochs)
+        return None
     if isinstance(teacher, ERModel):
         require_same_vocabulary(factory, teacher)
         relations = teacher.relation_representations[0]()[:: 1 + teacher.use_inverse_triples]
@@ -311,10 +227,9 @@ def _teacher_vectors(factory: CoreTriplesFactory, teacher: Any, dim: int, epochs
     return entities, relations
 
 
-def _borrowed(factory: CoreTriplesFactory, borrowing: int | None) -> Tensor:
-    counts = factory.mapped_triples[:, 1].bincount(minlength=factory.real_num_relations)
-    shares = borrowing / (borrowing + counts) if borrowing else torch.zeros(len(counts))
-    return shares.repeat_interleave(1 + factory.create_inverse_triples)
+def _cluster_paces(graph: Graph, pace: float, borrowing: int | None) -> Tensor:
+    counts = graph.statements.triples[:, 1].bincount(minlength=graph.num_relations)
+    return pace + (1 - pace) * (borrowing / (borrowing + counts) if borrowing else torch.zeros(len(counts)))
 
 
 def _clusters(factory: CoreTriplesFactory, given: Any, count: int | None) -> int | Tensor:
