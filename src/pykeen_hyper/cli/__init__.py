@@ -1,27 +1,39 @@
 """The command line: it parses, calls the library, and prints. The library is imported only once a command runs."""
 
 import errno
+import io
 import logging
+import sys
 from typing import Any
 
 import click
 
 from ..errors import InputError
+from ..escapes import printable_lines
 from . import answers, files, training
+
+
+class _Notes(logging.Formatter):
+    def format(self, record: logging.LogRecord) -> str:
+        return printable_lines(super().format(record))
 
 
 class _Commands(click.Group):
     """A user's mistake gets one message and no traceback."""
 
     def invoke(self, context: click.Context) -> Any:
-        logging.basicConfig(format="%(message)s")
-        logging.getLogger().handlers[0].setLevel(logging.WARNING)  # PyKEEN lowers its own level on import
+        if isinstance(sys.stdout, io.TextIOWrapper):
+            sys.stdout.reconfigure(errors="backslashreplace")
+        notes = logging.StreamHandler()
+        notes.setFormatter(_Notes())
+        notes.setLevel(logging.WARNING)  # PyKEEN lowers its own level on import
+        logging.basicConfig(handlers=[notes])
         try:
             return super().invoke(context)
         except (InputError, FloatingPointError, OSError) as error:
-            if getattr(error, "errno", None) == errno.EPIPE:
+            if (number := getattr(error, "errno", None)) == errno.EPIPE:
                 raise
-            raise click.ClickException(str(error)) from error
+            raise click.ClickException(printable_lines(str(error).removeprefix(f"[Errno {number}] "))) from error
 
 
 @click.group("pykeen-hyper", cls=_Commands, context_settings={"help_option_names": ["-h", "--help"]})

@@ -8,9 +8,11 @@ import click
 from .common import (
     FILE,
     device_option,
+    echo,
     folder_argument,
     json_option,
     open_run,
+    overwrite_option,
     print_json,
     print_metrics,
     print_table,
@@ -141,10 +143,11 @@ def classify(
 @click.option(
     "--out", type=click.Path(file_okay=False, path_type=Path), help="The folder to write; by default DIR/export."
 )
-def export(folder: Path, out: Path | None) -> None:
+@overwrite_option
+def export(folder: Path, out: Path | None, overwrite: bool) -> None:
     """Write labelled vectors as NPZ and TSV, and an HRS model's hierarchy."""
-    for path in open_run(folder).export(out or folder / "export"):
-        click.echo(path)
+    for path in open_run(folder).export(out or folder / "export", overwrite=overwrite):
+        echo(path)
 
 
 @click.command()
@@ -152,9 +155,10 @@ def export(folder: Path, out: Path | None) -> None:
 @click.option(
     "--out", type=click.Path(dir_okay=False, path_type=Path), help="The file to write; by default DIR/report.html."
 )
-def report(folder: Path, out: Path | None) -> None:
+@overwrite_option
+def report(folder: Path, out: Path | None, overwrite: bool) -> None:
     """Write one HTML page about the run."""
-    click.echo(open_run(folder).report(out or folder / "report.html"))
+    echo(open_run(folder).report(out or folder / "report.html", overwrite=overwrite))
 
 
 COMMANDS = [predict, missing, neighbours, evaluate, classify, export, report]

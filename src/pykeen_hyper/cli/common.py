@@ -1,5 +1,6 @@
 """Options and output that several commands share."""
 
+import codecs
 import json
 import sys
 from collections.abc import Callable, Mapping
@@ -7,6 +8,8 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 import click
+
+from ..escapes import printable, printable_lines
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -16,6 +19,7 @@ if TYPE_CHECKING:
 FILE = click.Path(exists=True, dir_okay=False, path_type=Path)
 folder_argument = click.argument("folder", metavar="DIR", type=click.Path(exists=True, file_okay=False, path_type=Path))
 json_option = click.option("--json", "as_json", is_flag=True, help="Print JSON.")
+overwrite_option = click.option("--overwrite", is_flag=True, help="Also replace files that this command did not write.")
 device_option = click.option("--device", help="cpu or cuda. By default a GPU if there is one.")
 
 
@@ -31,15 +35,25 @@ def open_run(folder: Path, device: str | None = None) -> "Run":
     return load(folder, device=device)
 
 
+def echo(line: object, *, err: bool = False) -> None:
+    """Print one line that may hold users' text, such as labels and file names."""
+    click.echo(printable(str(line)), err=err)
+
+
+def _needs_ascii() -> bool:
+    """Whether standard output may lack some characters, which JSON then has to escape."""
+    return codecs.lookup(sys.stdout.encoding or "utf-8").name != "utf-8"
+
+
 def print_json(value: Any) -> None:
-    click.echo(json.dumps(value, indent=2, ensure_ascii=False))
+    click.echo(printable_lines(json.dumps(value, indent=2, ensure_ascii=_needs_ascii())))
 
 
 def print_table(table: "pd.DataFrame", as_json: bool) -> None:
     from ..runs.tables import write_frame
 
     if as_json:
-        click.echo(table.to_json(orient="records", force_ascii=False))
+        echo(table.to_json(orient="records", force_ascii=_needs_ascii()))
     else:
         write_frame(sys.stdout, table)
 
@@ -49,6 +63,4 @@ def print_metrics(rows: Mapping[str, Mapping[str, float] | None]) -> None:
     for name, row in rows.items():
         if row:
             count = f" ({row['statements']:,})" if "statements" in row else ""
-            click.echo(
-                "{mrr:6.3f} {hits@1:7.3f} {hits@3:7.3f} {hits@10:8.3f} {mr:10.1f}  ".format_map(row) + name + count
-            )
+            echo("{mrr:6.3f} {hits@1:7.3f} {hits@3:7.3f} {hits@10:8.3f} {mr:10.1f}  ".format_map(row) + name + count)

@@ -7,7 +7,9 @@ from typing import Any
 
 import click
 
-from .common import FILE, json_option, print_json
+from ..escapes import printable_lines
+from ..files import require_absent, require_not_input
+from .common import FILE, echo, json_option, print_json
 from .reading import reading_options
 
 
@@ -28,16 +30,14 @@ def inspect(files: tuple[Path, ...], as_json: bool, reading: dict[str, Any]) -> 
         )
         rare = ", ".join(f"{label} ({count})" for label, count in islice(file["rare_relations"].items(), 5))
         rare = rare and f", such as {rare}"
-        click.echo(file["file"])
-        click.echo(
-            f"  {file['statements']:,} statements, {file['entities']:,} entities, {file['relations']:,} relations"
-        )
-        click.echo(f"  {file['share_with_qualifiers']:.1%} have qualifiers: {lengths}")
-        click.echo(f"  {len(file['rare_relations']):,} relations have at most {summary.RARE} statements{rare}")
+        echo(file["file"])
+        echo(f"  {file['statements']:,} statements, {file['entities']:,} entities, {file['relations']:,} relations")
+        echo(f"  {file['share_with_qualifiers']:.1%} have qualifiers: {lengths}")
+        echo(f"  {len(file['rare_relations']):,} relations have at most {summary.RARE} statements{rare}")
     for pair in result.get("overlap", ()):
-        click.echo(f"{pair['second']} against {pair['first']}")
-        click.echo(f"  {pair['statements']:,} statements are in both, and {pair['main_triples']:,} share a main triple")
-        click.echo(f"  {pair['with_unseen_head_or_tail']:,} have a head or tail that {pair['first']} lacks")
+        echo(f"{pair['second']} against {pair['first']}")
+        echo(f"  {pair['statements']:,} statements are in both, and {pair['main_triples']:,} share a main triple")
+        echo(f"  {pair['with_unseen_head_or_tail']:,} have a head or tail that {pair['first']} lacks")
 
 
 @click.command()
@@ -47,15 +47,16 @@ def inspect(files: tuple[Path, ...], as_json: bool, reading: dict[str, Any]) -> 
 @reading_options
 def convert(file: Path, out: Path | None, overwrite: bool, reading: dict[str, Any]) -> None:
     """Write FILE's statements as JSON Lines, the native format."""
-    if out and out.exists() and not overwrite:
-        raise click.ClickException(f"{out} exists. Choose another name, or pass --overwrite.")
+    if out:
+        require_not_input([out], [file])
+        require_absent(out, overwrite=overwrite)
     from ..bridge.factory import StatementFactory
 
     factory = StatementFactory.from_path(file, **reading)
     if out:
         factory.to_json_lines(out)
     else:
-        sys.stdout.buffer.writelines(factory.json_lines())
+        sys.stdout.buffer.writelines(printable_lines(line.decode()).encode() for line in factory.json_lines())
 
 
 COMMANDS = [inspect, convert]

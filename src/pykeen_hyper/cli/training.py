@@ -7,7 +7,7 @@ from typing import Any
 import click
 
 from ..errors import InputError
-from .common import FILE, device_option, print_metrics
+from .common import FILE, device_option, echo, print_metrics
 from .reading import reading_options
 
 #: Where a key without a dot belongs. Any other is an argument of the pipeline or else of the model.
@@ -116,7 +116,7 @@ def train(
         )
         if "classification" in metrics:
             click.echo(f"Triple classification: {metrics['classification']['accuracy']:.1%} right")
-        click.echo(f"Saved to {out}", err=True)
+        echo(f"Saved to {out}", err=True)
 
 
 COMMANDS = [train]

@@ -1,7 +1,6 @@
 """A training run's state in one safetensors file, replaced atomically."""
 
 import json
-import os
 import time
 from collections import Counter
 from collections.abc import Iterator, Mapping
@@ -16,6 +15,7 @@ from safetensors import SafetensorError, safe_open
 from torch import Tensor
 
 from ..errors import InputError
+from ..files import writing
 from ..ops import processes
 from ..settings import release, without_unset
 
@@ -79,12 +79,8 @@ class Checkpoint:
             "identity": self.identity,
             "state": _pack(state, tensors),
         }
-        self.path.parent.mkdir(parents=True, exist_ok=True)
-        partial = self.path.with_suffix(".partial")
-        safetensors.torch.save_file(tensors, partial, metadata={"pykeen-hyper": json.dumps(header)})
-        with partial.open("rb+") as file:
-            os.fsync(file.fileno())
-        partial.replace(self.path)
+        with writing(self.path) as partial:
+            safetensors.torch.save_file(tensors, partial, metadata={"pykeen-hyper": json.dumps(header)})
         now = time.monotonic()
         self._due = now + (_PATIENCE * (now - start) if self.minutes is None else 60 * self.minutes)
 

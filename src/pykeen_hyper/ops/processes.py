@@ -16,6 +16,11 @@ def rank() -> int:
     return dist.get_rank() if _active() else 0
 
 
+def is_first() -> bool:
+    """Whether this is the process that writes files, which is known even before `join`."""
+    return rank() == 0 and (int(os.environ.get("WORLD_SIZE", "1")) == 1 or os.environ.get("RANK", "0") == "0")
+
+
 def count() -> int:
     return dist.get_world_size() if _active() else 1
 

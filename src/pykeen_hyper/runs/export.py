@@ -1,7 +1,14 @@
 """Labelled vectors, and an HRS model's hierarchy, as files."""
 
+import filecmp
+import json
+import logging
+import re
+from collections.abc import Iterable, Iterator
+from contextlib import ExitStack
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
+from zipfile import ZIP_DEFLATED, BadZipFile, ZipFile
 
 import numpy as np
 import pandas as pd
@@ -12,13 +19,23 @@ from torch import Tensor
 from ..bridge.factory import StatementFactory
 from ..bridge.hrs import HRSModel
 from ..bridge.transformer import HyTransformer
-from ..files import replacing
+from ..files import require_absent, writing
 from ..models.forms import as_real
-from .tables import as_text, write_frame
+from .layout import require_outside_runs
+from .tables import cell, write_frame
 from .vectors import entity_vectors
 
 if TYPE_CHECKING:
     from .run import Run
+
+logger = logging.getLogger(__name__)
+
+#: An array of padded labels that is larger could hardly be loaded.
+_PADDED_BYTES = 4 * 2**30
+_HIERARCHY = "hierarchy.tsv"
+_HIERARCHY_ROWS = re.compile(
+    rb"cluster\trelation\tsub_relation\ttriples\texample_head\texample_tail\n(\d+\t[^\t\n]*(\t\d+){2}(\t[^\t\n]*){2}\n)*"
+)
 
 
 @torch.no_grad()
@@ -60,28 +77,68 @@ def hierarchy_table(model: HRSModel, factory: StatementFactory) -> pd.DataFrame:
     return pd.DataFrame(columns).sort_values("cluster", kind="stable", ignore_index=True)
 
 
-def _write_vectors(stem: Path, labels: list[str], vectors: np.ndarray) -> list[Path]:
-    paths = [stem.with_suffix(".npz"), stem.with_suffix(".tsv")]
-    with replacing(paths[0], binary=True) as file:
-        np.savez(file, labels=np.array(labels, dtype=str), vectors=vectors)
-    with replacing(paths[1]) as file:
-        file.write("\t".join(["label", *map(str, range(vectors.shape[1]))]) + "\n")
-        numbers = "\t%.7g" * vectors.shape[1] + "\n"  # several times faster than a csv writer
-        for label, vector in zip(map(as_text, labels), vectors, strict=True):
-            quoted = '"' + label.replace('"', '""') + '"' if any(mark in label for mark in '"\t\r\n') else label
-            file.write(quoted + numbers % tuple(vector.tolist()))
-    return paths
+def _write_npz(path: Path, labels: list[str], vectors: np.ndarray) -> None:
+    """NumPy pads each label to the longest, so `labels` is compressed in pieces. `labels_json` has no padding."""
+    dtype = np.dtype((str, max([1, *map(len, labels)])))
+    with path.open("wb") as plain:
+        np.savez(plain, vectors=vectors, labels_json=np.bytes_(json.dumps(labels)))
+    if len(labels) * dtype.itemsize > _PADDED_BYTES:
+        logger.warning(
+            "%s has its labels only as labels_json, since one has %s characters.", path.name, dtype.itemsize // 4
+        )
+        return
+    with ZipFile(path, "a", ZIP_DEFLATED) as archive, archive.open("labels.npy", "w", force_zip64=True) as file:
+        np.lib.format.write_array_header_1_0(
+            file, {"descr": dtype.str, "fortran_order": False, "shape": (len(labels),)}
+        )
+        step = 1 + 2**22 // dtype.itemsize
+        for start in range(0, len(labels), step):
+            file.write(np.array(labels[start : start + step], dtype).tobytes())
 
 
-def export(run: "Run", folder: Path) -> list[Path]:
-    labels, paths = run.splits.training.relation_id_to_label, []
-    for name, names, vectors in (
-        ("entities", run.predictor.vocabulary.entity_labels.tolist(), entity_vectors(run.predictor.model_scores)),
-        ("relations", [labels.get(i, "") for i in range(run.model.num_real_relations)], relation_vectors(run.model)),
-    ):
-        paths += _write_vectors(folder / name, names, vectors.detach().cpu().numpy())
-    if isinstance(run.model, HRSModel):
-        paths.append(folder / "hierarchy.tsv")
-        with replacing(paths[-1]) as file:
-            write_frame(file, run.hierarchy())
-    return paths
+def _tsv_lines(labels: Iterable[str], vectors: np.ndarray) -> Iterator[bytes]:
+    yield "\t".join(["label", *map(str, range(vectors.shape[1]))]).encode() + b"\n"
+    numbers = b"\t%.7g" * vectors.shape[1] + b"\n"  # several times faster than a csv writer
+    for label, vector in zip(labels, vectors, strict=True):
+        yield cell(label).encode() + numbers % tuple(vector.tolist())
+
+
+def _is_exported(path: Path) -> bool:
+    """Whether an export wrote the file. An NPZ file and its TSV file vouch for each other, by holding the same."""
+    try:
+        if path.name == _HIERARCHY:
+            return bool(_HIERARCHY_ROWS.fullmatch(path.read_bytes()))
+        with np.load(path.with_suffix(".npz")) as stored:
+            if "labels_json" in stored and path.suffix == ".npz":
+                return True
+            labels = json.loads(stored["labels_json"].item()) if "labels_json" in stored else stored["labels"].tolist()
+            with path.with_suffix(".tsv").open("rb") as file:
+                return all(old == new for old, new in zip(file, _tsv_lines(labels, stored["vectors"]), strict=True))
+    except (OSError, ValueError, LookupError, TypeError, EOFError, BadZipFile):
+        return False
+
+
+def export(run: "Run", folder: Path, *, overwrite: bool) -> list[Path]:
+    """Write all the files, or none."""
+    relations = run.splits.training.relation_id_to_label
+    tables = {
+        "entities": (run.predictor.vocabulary.entity_labels.tolist(), entity_vectors(run.predictor.model_scores)),
+        "relations": ([relations.get(i, "") for i in range(run.model.num_real_relations)], relation_vectors(run.model)),
+    }
+    names = [f"{table}.{kind}" for table in tables for kind in ("npz", "tsv")]
+    names += [_HIERARCHY] * isinstance(run.model, HRSModel)
+    with ExitStack() as stack:
+        new = {name: stack.enter_context(writing(folder / name)) for name in names}
+        for table, (labels, tensor) in tables.items():
+            vectors = tensor.detach().cpu().numpy()
+            _write_npz(new[f"{table}.npz"], labels, vectors)
+            with new[f"{table}.tsv"].open("wb") as file:
+                file.writelines(_tsv_lines(labels, vectors))
+        if _HIERARCHY in new:
+            with new[_HIERARCHY].open("w", encoding="utf-8", newline="") as text:
+                write_frame(text, run.hierarchy())
+        for name in names:
+            require_outside_runs(old := folder / name)
+            if old.exists() and not overwrite:
+                require_absent(old, overwrite=filecmp.cmp(old, new[name], shallow=False) or _is_exported(old))
+    return [folder / name for name in names]

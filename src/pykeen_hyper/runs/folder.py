@@ -1,5 +1,7 @@
 """The run folder: weights in safetensors, and everything else in JSON or text."""
 
+import hashlib
+import io
 import json
 from dataclasses import asdict
 from os import PathLike
@@ -19,31 +21,18 @@ from ..graph.statements import Statements, offsets_of
 from ..ops import processes
 from ..ops.devices import choose_device
 from ..settings import release
+from .layout import CHECKPOINT, FILES, MANIFEST, is_finished, require_room
 from .rebuild import build_model, describe_model, weights_of
 from .run import Run
-from .storage import checksum, locate, transaction
+from .storage import checksum, read_together, transaction
 
 FORMAT_VERSION = 1
-CHECKPOINT = "checkpoint"
-_MANIFEST = "run.json"
-_FILES = ("weights.safetensors", "vocabulary.json", "facts.tsv", "qualifiers.tsv", "metrics.json")
-
-
-def is_finished(folder: Path) -> bool:
-    return locate(folder, _MANIFEST).exists()
+#: The manifest cannot hold its own checksum, and users may add to the metrics.
+_CHECKED = [name for name in FILES if name not in (MANIFEST, "metrics.json")]
 
 
 def is_from_this_release(folder: Path) -> bool:
-    return _read_json(folder, _MANIFEST).get("written_by") == release()
-
-
-def require_room(folder: Path, *, overwrite: bool) -> None:
-    if folder.exists() and not folder.is_dir():
-        raise InputError(f"{folder} is a file. A run needs a folder.")
-    taken = [name for name in (_MANIFEST, *_FILES) if locate(folder, name).exists()]
-    if taken and not overwrite:
-        what = "holds a finished run" if is_finished(folder) else f"has a file {taken[0]}, which the run would replace"
-        raise InputError(f"{folder} {what}. Choose another folder, or pass --overwrite (overwrite=True).")
+    return _json(read_together(folder, [MANIFEST]), MANIFEST).get("written_by") == release()
 
 
 def save(result: PipelineResult | Run, folder: str | PathLike[str], *, overwrite: bool = False) -> Run:
@@ -58,8 +47,9 @@ def save(result: PipelineResult | Run, folder: str | PathLike[str], *, overwrite
     run = result if isinstance(result, Run) else Run.from_result(result)
     if processes.rank() > 0:
         return run
-    require_room(folder, overwrite=overwrite)
     factory, parts = run.splits.training, run.splits.named()
+    inputs = [part.metadata.get("path") for part in parts.values()]
+    require_room(folder, overwrite=overwrite, inputs=inputs)
     manifest = {
         "format_version": FORMAT_VERSION,
         "written_by": release(),
@@ -69,18 +59,14 @@ def save(result: PipelineResult | Run, folder: str | PathLike[str], *, overwrite
         "settings": run.settings,
     }
     with transaction(folder) as stage:
+        require_room(folder, overwrite=overwrite)  # again, now that no other run can arrive
         safetensors.torch.save_file(weights_of(run.model), stage / "weights.safetensors")
         _write_json(
             stage / "vocabulary.json", {"entities": factory.entity_to_id, "relations": factory.relation_to_id}, indent=0
         )
         _write_facts(stage, Statements.cat([part.statements for part in parts.values()]))
         _write_json(stage / "metrics.json", run.metrics)
-        # safetensors writes for the owner alone, whatever the umask says.
-        (stage / "weights.safetensors").chmod((stage / "metrics.json").stat().st_mode)
-        _write_json(
-            stage / _MANIFEST,
-            manifest | {"sha256": {name: checksum(stage / name) for name in _FILES if name != "metrics.json"}},
-        )
+        _write_json(stage / MANIFEST, manifest | {"sha256": {name: checksum(stage / name) for name in _CHECKED}})
     return run
 
 
@@ -110,46 +96,49 @@ def load(folder: str | PathLike[str], *, device: str | torch.device | None = Non
     """
     folder, target = Path(folder), choose_device(device)
     if not is_finished(folder):
-        if (folder / CHECKPOINT).exists():
+        if (folder / CHECKPOINT.parent).exists():
             raise InputError(f"The run in {folder} has not finished. Repeat its train command with --resume.")
-        raise InputError(f"{folder} is not a run folder: it has no {_MANIFEST}.")
+        raise InputError(f"{folder} is not a run folder: it has no {MANIFEST}.")
     try:
-        manifest = _read_json(folder, _MANIFEST)
+        files = read_together(folder, FILES)
+        manifest = _json(files, MANIFEST)
         if manifest["format_version"] > FORMAT_VERSION:
             raise InputError(
                 f"{folder} has format version {manifest['format_version']}, and this pykeen-hyper reads up to "
                 f"{FORMAT_VERSION}. Upgrade to open this newer run."
             )
-        for name in _FILES[:-1]:
-            if checksum(locate(folder, name)) != manifest["sha256"][name]:
+        if missing := [name for name in FILES if name not in files]:
+            raise ValueError(f"{missing[0]} is missing")
+        for name in _CHECKED:
+            if hashlib.sha256(files[name]).hexdigest() != manifest["sha256"][name]:
                 raise ValueError(f"{name} is not as it was written")
-        splits = _read_splits(folder, manifest)
+        splits = _read_splits(files, manifest)
         model = build_model(
-            manifest["model"], splits.training, safetensors.torch.load_file(locate(folder, "weights.safetensors"))
+            manifest["model"], splits.training, safetensors.torch.load(files.pop("weights.safetensors"))
         )
-        rest = (Protocol(**manifest["protocol"]), manifest["settings"], _read_json(folder, "metrics.json"))
+        rest = (Protocol(**manifest["protocol"]), manifest["settings"], _json(files, "metrics.json"))
     except InputError:
         raise
     except (OSError, ValueError, LookupError, TypeError, RuntimeError) as error:
-        cause = f"{_MANIFEST} lacks {error}" if isinstance(error, KeyError) else error
+        cause = f"{MANIFEST} lacks {error}" if isinstance(error, KeyError) else error
         raise InputError(f"The run in {folder} is damaged: {cause}.") from error
     return Run(model.to(target), splits, *rest)
 
 
-def _read_json(folder: Path, name: str) -> Any:
+def _json(files: dict[str, bytes], name: str) -> Any:
     try:
-        return json.loads(locate(folder, name).read_text(encoding="utf-8-sig"))
+        return json.loads(files[name])
     except ValueError as error:
         raise ValueError(f"{name} is not JSON ({error})") from error
 
 
-def _read_splits(folder: Path, manifest: dict[str, Any]) -> Splits:
+def _read_splits(files: dict[str, bytes], manifest: dict[str, Any]) -> Splits:
     triples, qualifiers = (
-        torch.from_numpy(pd.read_csv(locate(folder, name), sep="\t", dtype="int64").to_numpy().copy())
+        torch.from_numpy(pd.read_csv(io.BytesIO(files[name]), sep="\t", dtype="int64").to_numpy().copy())
         for name in ("facts.tsv", "qualifiers.tsv")
     )
     facts = Statements(triples, offsets_of(qualifiers[:, 0].bincount(minlength=len(triples))), qualifiers[:, 1:])
-    vocabulary = _read_json(folder, "vocabulary.json")
+    vocabulary = _json(files, "vocabulary.json")
     whole, sizes = StatementFactory(facts, vocabulary["entities"], vocabulary["relations"]), manifest["splits"]
     parts = {
         name: whole.with_statements(

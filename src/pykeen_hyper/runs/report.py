@@ -1,6 +1,8 @@
 """One self-contained HTML page about a run."""
 
 import json
+import re
+from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 import jinja2
@@ -8,13 +10,29 @@ import pandas as pd
 import torch
 
 from ..bridge.hrs import HRSModel
+from ..escapes import printable_lines
+from ..files import replacing, require_absent
 from . import plots
 from .export import relation_vectors
+from .layout import require_outside_runs
 
 if TYPE_CHECKING:
     from .run import Run
 
 _SAMPLES, _SHOWN, _MAPPED = 8, 5, 500
+#: How every release's report starts and ends
+_OURS = re.compile(
+    rb"<!doctype html>\n.{,300}content=\"default-src 'none'; style-src 'unsafe-inline'\">\n"
+    rb"<title>[^<]* run report</title>.*</html>\n?",
+    re.DOTALL,
+)
+
+
+def write(run: "Run", path: Path, *, overwrite: bool) -> None:
+    require_outside_runs(path)
+    require_absent(path, overwrite=overwrite or (path.is_file() and bool(_OURS.fullmatch(path.read_bytes()))))
+    with replacing(path) as file:
+        file.write(printable_lines(render(run)))
 
 
 def render(run: "Run") -> str:

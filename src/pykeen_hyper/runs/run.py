@@ -23,7 +23,6 @@ from ..engine.classification import Classifier, corrupt
 from ..engine.protocol import Protocol
 from ..engine.top import top_missing
 from ..errors import InputError, require_positive
-from ..files import replacing
 from ..graph.queries import QUALIFIER, Examples
 from ..graph.statements import Statements
 from ..models.scorer import reads_qualifiers
@@ -259,17 +258,18 @@ class Run:
             raise InputError(f"{type(self.model).__name__} has no hierarchy.")
         return export.hierarchy_table(self.model, self.splits.training)
 
-    def export(self, folder: str | PathLike[str]) -> list[Path]:
-        """Write labelled vectors as NPZ and TSV, and an HRS model's hierarchy. Returns the files."""
-        return export.export(self, Path(folder))
+    def export(self, folder: str | PathLike[str], *, overwrite: bool = False) -> list[Path]:
+        """Write labelled vectors as NPZ and TSV, and an HRS model's hierarchy. Returns the files.
 
-    def report(self, path: str | PathLike[str]) -> Path:
-        """Write one self-contained HTML page about the run."""
-        from .report import render  # matplotlib is slow to import
+        An earlier export is replaced. Other files of the same names are replaced only with `overwrite`.
+        """
+        return export.export(self, Path(folder), overwrite=overwrite)
 
-        page = render(self)
-        with replacing(Path(path)) as file:
-            file.write(page)
+    def report(self, path: str | PathLike[str], *, overwrite: bool = False) -> Path:
+        """Write one self-contained HTML page. It replaces an earlier report, or with `overwrite` another file."""
+        from .report import write  # matplotlib is slow to import
+
+        write(self, Path(path), overwrite=overwrite)
         return Path(path)
 
 

@@ -1,29 +1,25 @@
-"""Tables that a spreadsheet may open."""
+"""Tables as TSV that is safe in a terminal and in a spreadsheet."""
 
-import csv
-from collections.abc import Iterable
+import json
 from typing import IO, Any
 
 import pandas as pd
 
-_FORMULA_STARTS = ("=", "+", "-", "@", "\t", "\r")
+from ..escapes import printable
 
 
-def as_text(value: Any) -> Any:
-    """A spreadsheet would run a label that starts like a formula, unless an apostrophe stands before it."""
-    return f"'{value}" if isinstance(value, str) and value.startswith(_FORMULA_STARTS) else value
-
-
-def write_rows(file: IO[str], header: Iterable[str], rows: Iterable[Iterable[Any]]) -> None:
-    writer = csv.writer(file, delimiter="\t", lineterminator="\n")
-    writer.writerow(header)
-    writer.writerows(rows)
+def cell(value: Any) -> str:
+    """A field without tabs or line breaks. An apostrophe keeps a spreadsheet from running it as a formula."""
+    text = printable(json.dumps(value, ensure_ascii=False) if isinstance(value, list) else str(value))
+    if isinstance(value, str) and text.startswith(("=", "+", "-", "@")):
+        text = f"'{text}"
+    return '"' + text.replace('"', '""') + '"' if '"' in text else text
 
 
 def write_frame(file: IO[str], frame: pd.DataFrame) -> None:
     columns = []
-    for _, column in frame.items():
+    for name, column in frame.items():
         values = (column.astype(float).round(6) if column.dtype.kind == "f" else column).astype(object)
-        values = values.where(column.notna(), None).tolist()
-        columns.append(values if column.dtype.kind in "biuf" else list(map(as_text, values)))
-    write_rows(file, frame.columns, zip(*columns, strict=True))
+        values = values.where(column.notna(), "").tolist()
+        columns.append([cell(name), *map(str if column.dtype.kind in "biuf" else cell, values)])
+    file.writelines("\t".join(row) + "\n" for row in zip(*columns, strict=True))

@@ -1,16 +1,17 @@
 """Training into a run folder, with checkpoints."""
 
-import contextlib
 import logging
 from os import PathLike
 from pathlib import Path
 from typing import Any
 
-from ..engine.checkpoint import FILE_NAME, identity_from_other_release
+from pykeen.triples import CoreTriplesFactory
+
+from ..engine.checkpoint import identity_from_other_release
 from ..errors import InputError
-from ..ops import processes
 from ..recipes.experiment import Experiment
-from .folder import CHECKPOINT, is_finished, is_from_this_release, load, require_room, save
+from .folder import is_from_this_release, load, save
+from .layout import CHECKPOINT, MANIFEST, is_finished, training_in
 from .run import Run
 
 logger = logging.getLogger(__name__)
@@ -34,39 +35,32 @@ def train(
         **arguments: Those of `pipeline`.
     """
     out = Path(out)
-    checkpoint = out / CHECKPOINT / FILE_NAME
-    interrupted = checkpoint.exists()
-    if interrupted and not (resume or overwrite):
-        raise InputError(
-            f"{out} holds an interrupted run. Pass --resume to continue it, or --overwrite to start again."
-        )
-    done = resume and is_finished(out) and not interrupted and not overwrite
-    require_room(out, overwrite=overwrite or done or (resume and interrupted and is_finished(out)))
-    earlier = init_from if init_from is None or isinstance(init_from, Run) else load(init_from, device="cpu")
-    started = identity_from_other_release(checkpoint.parent) if resume else {}
-    if done:
-        run = load(out, device=arguments.get("device"))
-        started = {} if is_from_this_release(out) else run.settings
-    experiment = Experiment(init_from=earlier, started=started, **arguments)
-    if done:
-        if changed := [
-            name
-            for name in run.settings | experiment.settings
-            if run.settings.get(name) != experiment.settings.get(name)
-        ]:
-            raise InputError(
-                f"{out} holds a finished run with different {', '.join(changed)}, so it cannot be resumed."
-            )
-        logger.warning("The run in %s had already finished.", out)
-        return run
+    checkpoint = out / CHECKPOINT
+    inputs = [
+        value.metadata.get("path") if isinstance(value, CoreTriplesFactory) else value for value in arguments.values()
+    ]
+    if init_from is not None and not isinstance(init_from, Run):
+        if not (resume and checkpoint.exists()):
+            inputs.append(Path(init_from, MANIFEST))
+        init_from = load(init_from, device="cpu")
+    if resume and is_finished(out) and not checkpoint.exists() and not overwrite:
+        return _finished(out, init_from, arguments)
+    with training_in(out, resume=resume, overwrite=overwrite, inputs=inputs):
+        overwrite = overwrite or is_finished(out)
+        started = identity_from_other_release(checkpoint.parent) if resume else {}
+        experiment = Experiment(init_from=init_from, started=started, **arguments)
+        if not resume:
+            checkpoint.unlink(missing_ok=True)
+        saving = {"checkpoint_directory": out, "checkpoint_name": checkpoint.parent.name}
+        return save(experiment.run(training_kwargs=saving if experiment.has_our_loop else {}), out, overwrite=overwrite)
 
-    out.mkdir(parents=True, exist_ok=True)  # fails now, and not after training, if it cannot be made
-    if not resume:
-        checkpoint.unlink(missing_ok=True)
-    saving = {"checkpoint_directory": out, "checkpoint_name": CHECKPOINT} if experiment.has_our_loop else {}
-    run = save(experiment.run(training_kwargs=saving), out, overwrite=True)
-    if processes.rank() == 0 and saving:
-        checkpoint.unlink(missing_ok=True)
-        with contextlib.suppress(OSError):  # unless the user has put something there
-            checkpoint.parent.rmdir()
+
+def _finished(out: Path, init_from: Run | None, arguments: dict[str, Any]) -> Run:
+    """The run in the folder, if these arguments made it."""
+    run = load(out, device=arguments.get("device"))
+    started = {} if is_from_this_release(out) else run.settings
+    settings = Experiment(init_from=init_from, started=started, **arguments).settings
+    if changed := [name for name in run.settings | settings if run.settings.get(name) != settings.get(name)]:
+        raise InputError(f"{out} holds a finished run with different {', '.join(changed)}, so it cannot be resumed.")
+    logger.warning("The run in %s had already finished.", out)
     return run
