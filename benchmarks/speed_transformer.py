@@ -68,7 +68,7 @@ def training_rates(name, device, steps, **arguments):
     )
     with contextlib.suppress(Enough):
         experiment.run(training_kwargs={"callbacks": watch}, use_tqdm=False)
-    size = experiment.arguments["training_kwargs"]["batch_size"]
+    size = experiment.recipe.batch_size
     return size * steps / (watch.times[2 * steps] - watch.times[steps]), 5 * size / replay(watch.calls)
 
 

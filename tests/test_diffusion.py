@@ -33,7 +33,7 @@ def test_training_starts_with_like_vectors_for_near_entities(model):
 def test_the_default_diffuses_only_a_graph_of_long_paths():
     def steps(neighbour, **arguments):
         rows = [[str(i), "r", str(neighbour(i, k))] for i in range(3000) for k in (1, 2, 3)]
-        return Experiment(training=rows, **arguments).arguments["training_loop_kwargs"].get("diffusion", 0)
+        return Experiment(training=rows, **arguments).recipe.diffusion or 0
 
     def ring(i, k):
         return (i + k) % 3000

@@ -1,10 +1,14 @@
+import json
+
 import numpy as np
 import pytest
+import released
 from helpers import as_splits
 from pykeen.datasets import EagerDataset
 from pykeen.triples import TriplesFactory
 
 import pykeen_hyper
+from pykeen_hyper.recipes.arguments import from_settings
 from pykeen_hyper.recipes.experiment import Experiment
 
 
@@ -23,28 +27,19 @@ def test_the_default_chooses_a_model_and_beats_the_baseline(dataset, model, leas
 
 def test_the_default_never_looks_at_the_name(statements, triples):
     for parts in (statements, triples):
-        assert (
-            Experiment(dataset=named("fb15k237", parts)).arguments
-            == Experiment(dataset=named("wikipeople", parts)).arguments
-        )
+        first, second = (Experiment(dataset=named(name, parts)).recipe for name in ("fb15k237", "wikipeople"))
+        assert first == second
 
 
 def test_the_papers_values(triples, statements):
-    hrs = Experiment(preset="paper", model="TransEHRS", dataset=named("fb15k237", triples))
-    assert (hrs.arguments["model_kwargs"]["num_clusters"], hrs.arguments["loss_kwargs"], hrs.protocol.name) == (
-        120,
-        {"margin": 2},
-        "default",
-    )
-    wn11 = Experiment(preset="paper-classification", model="TransHHRS", dataset=named("wn11", triples)).arguments
-    assert (wn11["model_kwargs"]["num_sub_relations"], wn11["loss_kwargs"], wn11["negative_sampler"]) == (
-        2,
-        {"margin": 5},
-        "bernoulli",
-    )
-    people = Experiment(preset="paper", dataset=named("wikipeople", statements))
-    assert (people.arguments["training_kwargs"]["num_epochs"], people.protocol.max_qualifiers) == (500, 2)
-    assert "model_kwargs" not in people.arguments  # the model's defaults are the paper's
+    hrs = Experiment(preset="paper", model="TransEHRS", dataset=named("fb15k237", triples)).recipe
+    assert (hrs.model.options["num_clusters"], hrs.loss.options, hrs.protocol.name) == (120, {"margin": 2}, "default")
+    wn11 = Experiment(preset="paper-classification", model="TransHHRS", dataset=named("wn11", triples)).recipe
+    assert (wn11.model.options["num_sub_relations"], wn11.loss.options) == (2, {"margin": 5})
+    assert wn11.negative_sampler.kind == "bernoulli"
+    people = Experiment(preset="paper", dataset=named("wikipeople", statements)).recipe
+    assert (people.num_epochs, people.protocol.max_qualifiers) == (500, 2)
+    assert not people.model.options  # the model's defaults are the paper's
 
 
 def test_the_paper_protocol_trains_on_validation_whatever_the_preset(statements):
@@ -53,17 +48,22 @@ def test_the_paper_protocol_trains_on_validation_whatever_the_preset(statements)
     )
     assert experiment.splits.training.num_triples == statements[0].num_triples + statements[1].num_triples
     assert experiment.splits.training.statements.counts.max() == 1
-    assert experiment.splits.validation is None and "stopper" not in experiment.arguments
+    assert experiment.splits.validation is None and experiment.recipe.stopper.kind is None
     assert Experiment(preset="paper", protocol="default", **as_splits(statements)).splits.validation is not None
 
 
 def test_explicit_arguments_override_the_preset(triples):
-    arguments = Experiment(
-        **as_splits(triples), epochs=7, optimizer="sgd", loss="softplus", model_kwargs={"embedding_dim": 6}
-    ).arguments
-    assert (arguments["training_kwargs"]["num_epochs"], arguments["model_kwargs"]["embedding_dim"]) == (7, 6)
-    assert arguments["model_kwargs"]["initialization"] == "normal"
-    assert "optimizer_kwargs" not in arguments and "sparse_updates" not in arguments["training_loop_kwargs"]
+    changes = {"epochs": 7, "optimizer": "sgd", "loss": "softplus", "model_kwargs": {"embedding_dim": 6}}
+    recipe = Experiment(**as_splits(triples), **changes).recipe
+    assert (recipe.num_epochs, recipe.model.options["embedding_dim"]) == (7, 6)
+    assert recipe.model.options["initialization"] == "normal"
+    assert not recipe.optimizer.options and not recipe.sparse_updates
+
+
+@pytest.mark.parametrize("preset", ["default", "paper"])
+def test_a_recipe_comes_back_from_its_settings(preset, statements):
+    experiment = Experiment(preset=preset, **as_splits(statements), optimizer_kwargs={"betas": [0.5, 0.6]})
+    assert from_settings(json.loads(json.dumps(experiment.settings))) == experiment.recipe
 
 
 def test_factories_built_apart_are_refused():
@@ -75,3 +75,14 @@ def test_factories_built_apart_are_refused():
 def test_test_rows_that_are_trained_on_are_pointed_out(triples, caplog):
     Experiment(training=triples[0], validation=triples[1], testing=triples[0].take(range(7)))
     assert "7 of the testing statements are also trained on" in caplog.text
+
+
+def test_mirrors_are_kept_together_or_counted(caplog):
+    splits = Experiment(training=released.MIRRORED).splits
+    assert splits.mirrors.tolist() == [[0, 1, 1]] and "mirror" not in caplog.text
+    rows = released.MIRRORED
+    given = Experiment(training=rows[3:-2], validation=rows[-2:], testing=rows[:3])
+    assert (
+        not len(given.splits.mirrors)
+        and "1 of the testing statements mirror one that is trained on (33%)" in caplog.text
+    )

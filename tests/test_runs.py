@@ -267,7 +267,7 @@ def test_every_released_format_opens(folder):
 def test_a_run_from_an_earlier_release_resumes_with_the_preset_it_had(kind, arguments, tmp_path):
     shutil.copytree(FIXTURES / "checkpoint-1" / kind, tmp_path / "run")
     arguments |= {"training": list(campus_rows(20)), "use_tqdm": False, "resume": True}
-    with pytest.raises(InputError, match="different epochs"):
+    with pytest.raises(InputError, match=r"different training_kwargs\.num_epochs"):
         pykeen_hyper.train(tmp_path / "run", epochs=4, **arguments)
     run = pykeen_hyper.train(tmp_path / "run", epochs=3, **arguments)
     assert run.metrics["epochs"] == 3

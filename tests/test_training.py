@@ -157,7 +157,7 @@ def test_a_checkpoint_refuses_other_data_and_settings(train, triples, tmp_path):
     saving = {"training_kwargs": {"checkpoint_directory": tmp_path, "checkpoint_name": "a"}}
     train(**saving)
     for changes, cause in (
-        ({"training": triples[0].take(range(1, triples[0].num_triples))}, "training data"),
+        ({"training": triples[0].take(range(1, triples[0].num_triples))}, "data.training"),
         ({"optimizer_kwargs": {"lr": 0.5}}, "optimizer"),
         ({"random_seed": 5}, "random_seed"),
     ):

@@ -135,8 +135,8 @@ def test_with_repeats_links_come_from_any_other_statement(either_path):
 
 def test_the_default_expects_repeats_where_validation_has_them(statements):
     def expects(validation):
-        arguments = Experiment(training=statements[0], validation=validation, testing=statements[2]).arguments
-        return "repeats" in arguments["model_kwargs"]
+        recipe = Experiment(training=statements[0], validation=validation, testing=statements[2]).recipe
+        return "repeats" in recipe.model.options
 
     assert expects(statements[0].take(range(20))) and not expects(statements[1])
 
@@ -159,7 +159,7 @@ def test_attention_to_neighbours_goes_with_the_links(statements):
     with pytest.raises(InputError, match="need link_limit"):
         build("HyTransformer", statements[0], neighbourhood_dim=8)
     without = Experiment(**as_splits(statements), model_kwargs={"link_limit": None})
-    assert "neighbourhood_dim" not in without.arguments["model_kwargs"]
+    assert "neighbourhood_dim" not in without.recipe.model.options
 
 
 def test_rare_entities_are_hidden_in_training_and_unseen_ones_always():

@@ -1,11 +1,13 @@
 """Settings as JSON."""
 
 import os
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 from importlib.metadata import version
 from typing import Any
 
 import numpy as np
+
+from .errors import InputError
 
 #: How a value that JSON cannot hold begins
 OPAQUE = "<object "
@@ -19,8 +21,8 @@ def describe(value: Any) -> Any:
     """The value as JSON. A class stands as its name, and any other object as a note of its type."""
     if isinstance(value, Mapping):
         return {str(key): describe(item) for key, item in value.items()}
-    if isinstance(value, list | tuple):
-        return [describe(item) for item in value]
+    if isinstance(value, list | tuple | set | frozenset):
+        return [describe(item) for item in (value if isinstance(value, list | tuple) else sorted(value, key=str))]
     if isinstance(value, np.generic):
         return value.item()
     if value is None or isinstance(value, str | int | float):
@@ -30,11 +32,24 @@ def describe(value: Any) -> Any:
     return os.fspath(value) if isinstance(value, os.PathLike) else f"{OPAQUE}{type(value).__name__}>"
 
 
-def without_unset(value: Any) -> Any:
-    """JSON without its null entries, so that an option which a later release adds changes nothing while it is off."""
-    if isinstance(value, dict):
-        return {key: without_unset(item) for key, item in value.items() if item is not None}
-    return [without_unset(item) for item in value] if isinstance(value, list) else value
+def without_objects(settings: Mapping[str, Any]) -> dict[str, Any]:
+    """Stored settings without the notes that stand for objects."""
+    nested = {name: without_objects(value) if isinstance(value, dict) else value for name, value in settings.items()}
+    return {name: value for name, value in nested.items() if OPAQUE not in str(value)}
+
+
+def _differences(then: Any, now: Any, path: tuple[str, ...] = ()) -> Iterator[str]:
+    if isinstance(then, dict) and isinstance(now, dict):
+        for name in then | now:
+            yield from _differences(then.get(name), now.get(name), (*path, name))
+    elif then != now:
+        yield ".".join(path)
+
+
+def require_unchanged(then: dict[str, Any], now: dict[str, Any], where: object) -> None:
+    """Refuse to resume with other JSON settings. A missing entry equals a null one."""
+    if changed := list(_differences(then, now)):
+        raise InputError(f"{where} holds a run with different {', '.join(changed)}, so it cannot be resumed.")
 
 
 def model_arguments(model: Any, settings: Mapping[str, Any]) -> dict[str, Any]:

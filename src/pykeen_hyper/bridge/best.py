@@ -1,5 +1,7 @@
 """Early stopping, with the best weights kept however training ends."""
 
+from collections.abc import Iterator
+from contextlib import contextmanager
 from typing import Any
 
 import torch
@@ -18,9 +20,6 @@ class BestWeights:
         self.history: list[list[float]] = []
         self.stopped = False
 
-    def _changing(self) -> dict[str, Tensor]:
-        return {name: value for name, value in self.model.state_dict().items() if not name.startswith("hierarchy.")}
-
     def _ask_early_stopper(self, stopper: EarlyStopper, epoch: int) -> None:
         """It pickles its best weights to a file, and reloads them if it stops. A killed run would leave that behind."""
         path = stopper.best_model_path
@@ -34,18 +33,33 @@ class BestWeights:
                 path.unlink(missing_ok=True)
         self.history.append([epoch, float(stopper.results[-1])])
 
-    def after_epoch(self, epoch: int, *, last: bool) -> None:
+    def after_epoch(self, epoch: int, *, always: bool) -> None:
+        """With ``always``, an early stopper measures whatever its frequency."""
         if isinstance(self.stopper, EarlyStopper):
-            if last or self.stopper.should_evaluate(epoch):
+            if always or self.stopper.should_evaluate(epoch):
                 self._ask_early_stopper(self.stopper, epoch)
         elif self.stopper.should_evaluate(epoch):
             self.stopped = self.stopper.should_stop(epoch)
         if getattr(self.stopper, "best_epoch", None) == epoch:
-            for name, value in self._changing().items():
+            self._remember()
+
+    def _remember(self) -> None:
+        for name, value in self.model.state_dict().items():
+            if not name.startswith("hierarchy."):  # which training never changes
                 self.weights[name] = self.weights[name].copy_(value) if name in self.weights else value.clone()
 
-    def restore(self) -> None:
-        self.model.load_state_dict(self.weights, strict=False)
+    def take_over(self, history: list[list[float]]) -> None:
+        """Go on from an earlier training, which has left the model at its best epoch."""
+        self.history, self.stopped = history, getattr(self.stopper, "stopped", False)
+        if getattr(self.stopper, "best_epoch", None) is not None:
+            self._remember()
+
+    @contextmanager
+    def restoring(self) -> Iterator[None]:
+        try:
+            yield
+        finally:
+            self.model.load_state_dict(self.weights, strict=False)
 
     def state(self) -> dict[str, Any]:
         summary = dict(self.stopper.get_summary_dict())

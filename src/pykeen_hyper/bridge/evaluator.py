@@ -16,7 +16,10 @@ from ..errors import InputError
 from ..graph.graph import Graph
 from ..graph.statements import Statements
 from .owners import factory_of, require_qualifier_support, require_same_vocabulary, statements_of
+from .splits import within
 from .transformer import HyTransformer
+
+_NO_SLICES = "The hyper evaluator takes no slice_size. To use less memory, lower its batch_size."
 
 
 class HyperEvaluator(RankBasedEvaluator):
@@ -34,6 +37,8 @@ class HyperEvaluator(RankBasedEvaluator):
         super().__init__(**kwargs)
         if self.mode is not None:
             raise InputError('The hyper evaluator has no inductive mode. Pass evaluator="rankbased".')
+        if self.slice_size is not None:
+            raise InputError(_NO_SLICES)
         self.protocol = Protocol.named(protocol, **(protocol_kwargs or {}))
 
     def evaluate(
@@ -51,23 +56,32 @@ class HyperEvaluator(RankBasedEvaluator):
         additional_filter_triples: Tensor | list[Tensor] | None = None,
         pre_filtered_triples: bool = True,
         targets: Collection[str] = ("head", "tail"),
+        *,
+        ranker: Ranker | None = None,
     ) -> RankBasedMetricResults:
-        """Evaluate as PyKEEN does. Each tensor must be a factory's own `mapped_triples` if qualifiers matter."""
-        if slice_size is not None or not targets or not set(targets) <= {"head", "tail"}:
-            raise InputError("The hyper evaluator ranks heads and tails, and takes batch_size but no slice_size.")
+        """Evaluate as PyKEEN does. Each tensor must be a factory's own `mapped_triples` if qualifiers matter.
+
+        A `ranker`, such as a baseline, gives the scores in place of the model.
+        """
+        if slice_size is not None:
+            raise InputError(_NO_SLICES)
+        if not targets or not set(targets) <= {"head", "tail"}:
+            raise InputError(f"The hyper evaluator's targets are head and tail, not {list(targets)}.")
         model = model if device is None else model.to(device)
         extra = [] if additional_filter_triples is None else additional_filter_triples
         evaluated, *others = _resolve(model, [mapped_triples, *([extra] if isinstance(extra, Tensor) else extra)])
         entities, relations = (
-            None if ids is None else torch.tensor(sorted(map(int, ids)), device=model.device)
+            None if ids is None else torch.tensor(list(map(int, ids)), dtype=torch.long)
             for ids in (restrict_entities_to, restrict_relations_to)
         )
-        evaluated = _restricted(evaluated, entities, relations, must_fit=pre_filtered_triples)
-        facts, count = Statements.cat([evaluated, *others]), model.num_entities
-        graph = (
-            model.training_graph if isinstance(model, HyTransformer) else Graph.empty(count, model.num_real_relations)
-        )
-        ranker = Ranker.of(ModelScores(model, graph)).without(self.protocol.excluded(facts, count))
+        inside = within(evaluated, entities, relations)
+        if pre_filtered_triples and not inside.all():
+            raise InputError("Some triples lie outside the restriction. Pass pre_filtered_triples=False to drop them.")
+        if not inside.any():
+            raise InputError("There are no statements to evaluate.")
+        evaluated, ranker, count = evaluated.take(inside), ranker or _ranker_of(model), model.num_entities
+        facts = Statements.cat([evaluated, *others]).to(ranker.device)
+        ranker = ranker.without(self.protocol.excluded(facts, count))
         ranker = ranker.without(None if entities is None else all_but(entities, count))
         ranker = replace(ranker, batch_size=batch_size or self.batch_size or ranker.batch_size)
         sides = [side for side in ("head", "tail") if side in targets]
@@ -88,34 +102,24 @@ class HyperEvaluator(RankBasedEvaluator):
         self.num_candidates[side].append(ranks.candidates.numpy())
 
 
+def _ranker_of(model: Model) -> Ranker:
+    empty = Graph.empty(model.num_entities, model.num_real_relations)
+    return Ranker.of(ModelScores(model, model.training_graph if isinstance(model, HyTransformer) else empty))
+
+
 def _resolve(model: Model, tensors: list[Tensor]) -> list[Statements]:
+    """The statements that the tensors stand for, on the CPU."""
     factories = [factory_of(tensor) for tensor in tensors]
     if isinstance(model, HyTransformer) and model.needs_qualifiers and any(factory is None for factory in factories):
         raise InputError(
             "This model was trained with qualifiers, but these triples belong to no factory, so theirs are unknown. "
-            "Pass a factory's own mapped_triples; factory.take(rows) selects some."
+            "Pass a StatementFactory's own mapped_triples; factory.take(rows) selects some."
         )
-    for factory in factories:
+    parts, sizes = [], torch.tensor([model.num_entities, model.num_real_relations, model.num_entities])
+    for tensor, factory in zip(tensors, factories, strict=True):
         require_same_vocabulary(factory, model, *factories)
-    parts = [
-        Statements.from_triples(tensor) if factory is None else statements_of(factory)
-        for tensor, factory in zip(tensors, factories, strict=True)
-    ]
-    for part in parts:
-        require_qualifier_support(model, part)
-    return [part.to(model.device) for part in parts]
-
-
-def _restricted(
-    statements: Statements, entities: Tensor | None, relations: Tensor | None, *, must_fit: bool
-) -> Statements:
-    keep = torch.ones_like(statements.counts, dtype=torch.bool)
-    if entities is not None:
-        keep &= torch.isin(statements.triples[:, ::2], entities).all(1)
-    if relations is not None:
-        keep &= torch.isin(statements.triples[:, 1], relations)
-    if must_fit and not keep.all():
-        raise InputError("Some triples lie outside the restriction. Pass pre_filtered_triples=False to leave them out.")
-    if not keep.any():
-        raise InputError("There are no statements to evaluate.")
-    return statements.take(keep)
+        parts.append(Statements.from_triples(tensor.cpu()) if factory is None else statements_of(factory))
+        require_qualifier_support(model, parts[-1])
+        if (parts[-1].triples >= sizes).any():
+            raise InputError("The triples have ids that the model lacks, so the two have different vocabularies.")
+    return parts

@@ -25,7 +25,19 @@ from ..graph.statements import Statements
 from ..reading.json_lines import native_line
 from ..reading.numbering import read_together
 from ..reading.sources import Source
+from ..settings import describe
 from . import owners
+
+
+def _refuse_loading() -> None:
+    raise InputError("PyKEEN would drop the qualifiers of these statements. Use StatementFactory.from_path_binary.")
+
+
+class _OnlyWithQualifiers:
+    """Takes the place of the pickle that PyKEEN's loaders read first, so that they fail with advice."""
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return _refuse_loading, ()
 
 
 class StatementFactory(TriplesFactory):
@@ -92,6 +104,19 @@ class StatementFactory(TriplesFactory):
     def from_labeled_triples(cls, triples: Any, **options: Any) -> Self:
         """Read rows of labels, `[head, relation, tail, key, value, ...]`, with the options of `from_path`."""
         return cls.from_paths(triples, **options)[0]
+
+    @classmethod
+    def of(cls, factory: CoreTriplesFactory) -> Self:
+        """Any of PyKEEN's factories as one of these. Without labels, the ids stand for them."""
+        if isinstance(factory, cls):
+            return factory
+        sizes = {"entity_to_id": factory.num_entities, "relation_to_id": factory.real_num_relations}
+        # PyKEEN's own cache brings numeric labels back as numbers.
+        entities, relations = [
+            {str(label): int(i) for label, i in getattr(factory, name, {i: i for i in range(size)}).items()}
+            for name, size in sizes.items()
+        ]
+        return cls(factory.mapped_triples, entities, relations, factory.create_inverse_triples)
 
     @property
     def has_qualifiers(self) -> bool:
@@ -220,19 +245,35 @@ class StatementFactory(TriplesFactory):
             raise InputError(f"{what} cannot carry qualifiers. {advice}{owners.HOW_TO_DROP_QUALIFIERS}")
 
     def to_path_binary(self, path: Any) -> Path:
-        """Save to a folder, as ids in safetensors and labels in JSON."""
-        path = Path(path)
+        """Save to a folder, as ids in safetensors and labels in JSON. Plain triples also get PyKEEN's own files."""
+        path = Path(path).expanduser()
         path.mkdir(parents=True, exist_ok=True)
-        tensors = {name: tensor.contiguous() for name, tensor in vars(self.statements).items()}
+        if self.has_qualifiers:
+            torch.save(_OnlyWithQualifiers(), path / self.base_file_name)
+        else:
+            super().to_path_binary(path)
+        tensors = {name: tensor.contiguous() for name, tensor in vars(owners.statements_of(self)).items()}
         safetensors.torch.save_file(tensors, path / "statements.safetensors")
-        names = ("entity_to_id", "relation_to_id", "create_inverse_triples", "metadata")
-        (path / "labels.json").write_text(json.dumps({name: getattr(self, name) for name in names}, default=str))
+        labels = {name: getattr(self, name) for name in ("entity_to_id", "relation_to_id", "create_inverse_triples")}
+        (path / "labels.json").write_text(json.dumps(describe(labels | {"metadata": self.metadata})))
         return path
 
     @classmethod
     def from_path_binary(cls, path: Any) -> Self:
-        statements = Statements(**safetensors.torch.load(Path(path, "statements.safetensors").read_bytes()))
-        return cls(statements, **json.loads(Path(path, "labels.json").read_text()))
+        """Load what `to_path_binary` saved, be it this class's or PyKEEN's."""
+        path = Path(path).expanduser()
+        if not (path / "labels.json").exists():
+            return cls.of(TriplesFactory.from_path_binary(path))
+        statements = Statements(**safetensors.torch.load((path / "statements.safetensors").read_bytes()))
+        return cls(statements, **json.loads((path / "labels.json").read_text()))
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        """A copy gets a tensor object of its own, by which evaluators find it."""
+        vars(self).update(state)
+        statements = owners.statements_of(self)
+        self.mapped_triples = statements.triples[:]
+        self.statements = Statements(self.mapped_triples, statements.offsets, statements.qualifiers)
+        owners.register(self)
 
     def __eq__(self, other: object) -> bool:
         if not isinstance(other, TriplesFactory) or not super().__eq__(other):

@@ -21,14 +21,14 @@ from ..models.hrs.model import HRS
 from ..models.hrs.representations import Table
 from ..models.hrs.scorer import HRSScorer
 from ..models.scorer import constructor_arguments
+from ..ops.progress import quiet
+from .callers import variables_of
 from .owners import graph_of, require_qualifier_support, require_same_vocabulary
 
 #: Whether a variant has clusters, and whether it has sub-relations (section 3.3)
 VARIANTS = {"full": (True, True), "top-middle": (True, False), "middle-bottom": (False, True), "base": (False, False)}
 #: The arguments that are needed only to fit the hierarchy or to train, and that a saved run leaves out
 _NOT_KEPT = ("teacher", "teacher_dim", "teacher_epochs", "clusters", "hierarchy", "regularizer")
-#: PyKEEN slices by calling the method again, which would add the loop bias twice.
-_UNSLICED = {"slice_size": None}
 
 
 class HRSModel(HRS):
@@ -119,17 +119,18 @@ class HRSModel(HRS):
         if hierarchy is None:
             if variant == "base" and initialization != "teacher":
                 teacher_dim, teacher_epochs = 1, 0
-            hierarchy = Hierarchy.fit(
-                graph,
-                teacher=_teacher_vectors(triples_factory, teacher),
-                teacher_dim=teacher_dim or entities.stored_dim,
-                teacher_epochs=teacher_epochs,
-                clusters=_clusters(triples_factory, clusters, num_clusters) if use_clusters else 1,
-                splits=num_sub_relations if use_splits else 1,
-                threshold=split_threshold,
-                mirror=bool(mirror),
-                seed=kwargs.get("random_seed"),
-            )
+            with quiet(variables_of("pipeline").get("use_tqdm") is False):
+                hierarchy = Hierarchy.fit(
+                    graph,
+                    teacher=_teacher_vectors(triples_factory, teacher),
+                    teacher_dim=teacher_dim or entities.stored_dim,
+                    teacher_epochs=teacher_epochs,
+                    clusters=_clusters(triples_factory, clusters, num_clusters) if use_clusters else 1,
+                    splits=num_sub_relations if use_splits else 1,
+                    threshold=split_threshold,
+                    mirror=bool(mirror),
+                    seed=kwargs.get("random_seed"),
+                )
             hierarchy = hierarchy.with_reciprocals() if triples_factory.create_inverse_triples else hierarchy
         if initialization == "teacher" and hierarchy.entities.shape[1] != entities.stored_dim:
             raise InputError(
@@ -185,17 +186,23 @@ class HRSModel(HRS):
         return self._with_loops(super().score_hrt(hrt_batch, **kwargs), *hrt_batch.split(1, dim=1))
 
     def score_t(self, hr_batch: Tensor, *, tails: Tensor | None = None, **kwargs: Any) -> Tensor:
+        if _is_sliced(kwargs, self.num_entities):
+            return super().score_t(hr_batch, tails=tails, **kwargs)
         scores = self._score_by_product(hr_batch[:, 0], hr_batch[:, 1], False, tails, kwargs)
-        scores = super().score_t(hr_batch, tails=tails, **kwargs | _UNSLICED) if scores is None else scores
+        scores = super().score_t(hr_batch, tails=tails, **kwargs) if scores is None else scores
         return self._with_loops(scores, hr_batch[:, :1], hr_batch[:, 1:], tails)
 
     def score_h(self, rt_batch: Tensor, *, heads: Tensor | None = None, **kwargs: Any) -> Tensor:
+        if _is_sliced(kwargs, self.num_entities):
+            return super().score_h(rt_batch, heads=heads, **kwargs)
         scores = self._score_by_product(rt_batch[:, 1], rt_batch[:, 0], True, heads, kwargs)
-        scores = super().score_h(rt_batch, heads=heads, **kwargs | _UNSLICED) if scores is None else scores
+        scores = super().score_h(rt_batch, heads=heads, **kwargs) if scores is None else scores
         return self._with_loops(scores, heads, rt_batch[:, :1], rt_batch[:, 1:])
 
     def score_r(self, ht_batch: Tensor, *, relations: Tensor | None = None, **kwargs: Any) -> Tensor:
-        scores = super().score_r(ht_batch, relations=relations, **kwargs | _UNSLICED)
+        if _is_sliced(kwargs, self.num_relations):
+            return super().score_r(ht_batch, relations=relations, **kwargs)
+        scores = super().score_r(ht_batch, relations=relations, **kwargs)
         return self._with_loops(scores, ht_batch[:, :1], relations, ht_batch[:, 1:])
 
     def _score_by_product(
@@ -208,6 +215,11 @@ class HRSModel(HRS):
         ids = torch.arange(self.num_entities, device=known.device) if ids is None else ids
         groups = relation_groups(relations, torch.full_like(relations, heads_asked), inverse=False)
         return scorer.encode_pairs(known, scorer.entities(known), groups)(scorer.candidates(ids, scorer.entities(ids)))
+
+
+def _is_sliced(options: Mapping[str, Any], count: int) -> bool:
+    """PyKEEN then calls the scoring method again for each slice, which adds the loop bias."""
+    return (options.get("slice_size") or count) < count
 
 
 def _teacher_vectors(factory: CoreTriplesFactory, teacher: Any) -> tuple[Tensor, Tensor] | None:

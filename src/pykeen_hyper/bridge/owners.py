@@ -4,7 +4,6 @@ PyKEEN hands evaluators that bare tensor, but always the factory's own object. L
 would be wrong, since statements share main triples.
 """
 
-import gc
 import hashlib
 from typing import Any
 from weakref import WeakValueDictionary
@@ -16,6 +15,7 @@ from ..errors import InputError
 from ..graph.graph import Graph
 from ..graph.statements import Statements
 from ..models.scorer import reads_qualifiers
+from .callers import variables_of
 
 HOW_TO_DROP_QUALIFIERS = (
     "To use the main triples alone, say so: factory.without_qualifiers(), dataset_kwargs={'qualifiers': False}, "
@@ -31,14 +31,10 @@ def register(factory: CoreTriplesFactory) -> None:
 
 
 def factory_of(triples: Tensor) -> CoreTriplesFactory | None:
-    """The factory whose ``mapped_triples`` is this very tensor."""
-    if getattr(_factories.get(id(triples)), "mapped_triples", None) is not triples:
-        # PyKEEN's factories, and unpickled ones, have not announced themselves.
-        for candidate in gc.get_objects():
-            if CoreTriplesFactory in type(candidate).__mro__ and hasattr(candidate, "mapped_triples"):
-                register(candidate)
-    factory = _factories.get(id(triples))
-    return factory if factory is not None and factory.mapped_triples is triples else None
+    """The factory whose ``mapped_triples`` is this very tensor: one of ours, or one of the running pipeline's."""
+    pipeline = variables_of("pipeline")
+    known = (_factories.get(id(triples)), *(pipeline.get(name) for name in ("training", "validation", "testing")))
+    return next((factory for factory in known if getattr(factory, "mapped_triples", None) is triples), None)
 
 
 def statements_of(factory: CoreTriplesFactory) -> Statements:

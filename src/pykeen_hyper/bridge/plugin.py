@@ -12,10 +12,6 @@ from types import ModuleType
 from typing import Any
 
 import pykeen
-from pykeen.datasets.nations import Nations
-
-#: The entry point must name a data set. One that PyKEEN already has leaves its registry as it is.
-ENTRY_POINT = Nations
 
 _DATASETS = ("WD50K", "WD50K33", "WD50K66", "WD50K100", "JF17K", "WikiPeople", "WN11", "FB13", "SyntheticStatements")
 
@@ -36,6 +32,13 @@ _COMPONENTS = {
     "training": ("training_loop_resolver", ["bridge.loop:HyperTrainingLoop"]),
     "evaluation": ("evaluator_resolver", ["bridge.evaluator:HyperEvaluator"]),
 }
+
+
+def __getattr__(name: str) -> type:
+    """The entry point must name a data set. One that PyKEEN already has leaves its registry as it is."""
+    if name != "ENTRY_POINT":
+        raise AttributeError(name)
+    return pkgutil.resolve_name("pykeen.datasets.nations:Nations")
 
 
 class _LazyClasses(UserDict[str, Any]):

@@ -2,16 +2,18 @@
 
 import logging
 import os
-from collections.abc import Mapping
-from dataclasses import dataclass, fields, replace
+from collections.abc import Collection, Mapping
+from dataclasses import dataclass, field, replace
 from typing import Any, Self
 
 import torch
 from pykeen.datasets import Dataset, dataset_resolver
 from pykeen.triples import CoreTriplesFactory
+from torch import Tensor
 
 from ..errors import InputError
 from ..graph.keys import statement_keys, triple_keys
+from ..graph.mirrors import find_mirrors
 from ..graph.splitting import held_out_share, split_rows
 from ..graph.statements import Statements
 from .factory import StatementFactory
@@ -19,17 +21,7 @@ from .owners import require_same_vocabulary, statements_of
 
 logger = logging.getLogger(__name__)
 
-
-def as_statement_factory(factory: CoreTriplesFactory) -> StatementFactory:
-    if isinstance(factory, StatementFactory):
-        return factory
-    sizes = {"entity_to_id": factory.num_entities, "relation_to_id": factory.real_num_relations}
-    # PyKEEN's own cache brings numeric labels back as numbers.
-    entities, relations = [
-        {str(label): int(i) for label, i in getattr(factory, name, {i: i for i in range(size)}).items()}
-        for name, size in sizes.items()
-    ]
-    return StatementFactory(factory.mapped_triples, entities, relations, factory.create_inverse_triples)
+HELD_OUT = ("validation", "testing")
 
 
 @dataclass(frozen=True)
@@ -42,11 +34,15 @@ class Splits:
     #: Statements marked as false, which classification benchmarks have
     false_validation: StatementFactory | None = None
     false_testing: StatementFactory | None = None
+    #: Held-out facts that a whitelist keeps out of the metrics. They are still known to be true.
+    unmeasured: StatementFactory | None = None
+    #: The (relation, other relation, reversed) rows that the automatic split kept together
+    mirrors: Tensor = field(default_factory=lambda: torch.zeros(0, 3, dtype=torch.long))
 
     @classmethod
     def of(cls, training: CoreTriplesFactory, *others: CoreTriplesFactory | None) -> Self:
         require_same_vocabulary(training, *others)
-        first = as_statement_factory(training)
+        first = StatementFactory.of(training)
         rest = (
             None if other is None else first.with_statements(statements_of(other), other.metadata, False)
             for other in others
@@ -80,7 +76,7 @@ class Splits:
             source for source in sources if source is not None and not isinstance(source, CoreTriplesFactory)
         ]:
             if built:
-                known = as_statement_factory(built[0])
+                known = StatementFactory.of(built[0])
                 options |= {"entity_to_id": known.entity_to_id, "relation_to_id": known.relation_to_id}
             read = iter(StatementFactory.from_paths(*unread, **options))
             sources = [next(read) if any(source is other for other in unread) else source for source in sources]
@@ -90,36 +86,88 @@ class Splits:
         return splits if qualifiers else splits.without_qualifiers()
 
     def named(self) -> dict[str, StatementFactory]:
-        return {field.name: part for field in fields(self) if (part := getattr(self, field.name)) is not None}
+        return {name: part for name, part in vars(self).items() if isinstance(part, StatementFactory)}
 
     @property
     def facts(self) -> list[Statements]:
         """All that is known to be true."""
-        return [part.statements for part in (self.training, self.validation, self.testing) if part is not None]
+        return [part.statements for name, part in self.named().items() if not name.startswith("false_")]
+
+    @property
+    def missing(self) -> list[str]:
+        return [name for name in HELD_OUT if getattr(self, name) is None]
+
+    def with_parts(self, **parts: Statements) -> Self:
+        """With other statements in some parts. An empty part is None."""
+        training = self.training
+        changes: dict[str, Any] = {
+            name: training.with_statements(part, {}, False) if len(part) else None for name, part in parts.items()
+        }
+        if "training" in parts:
+            changes["training"] = training.with_statements(parts["training"])
+        return replace(self, **changes)
 
     def without_qualifiers(self) -> Self:
-        return replace(self, **{name: part.without_qualifiers() for name, part in self.named().items()})
+        changes: dict[str, Any] = {name: part.without_qualifiers() for name, part in self.named().items()}
+        return replace(self, **changes)
 
-    def completed(self, seed: int, *, learned: Statements | None = None) -> Self:
-        """Hold out whichever of validation and test is missing, from the training statements not yet ``learned``."""
-        missing = [name for name in ("validation", "testing") if getattr(self, name) is None]
-        if not missing:
+    def completed(
+        self, seed: int, *, mirrors: Any = None, learned: Statements | None = None, share: float | None = None
+    ) -> Self:
+        """Hold out a ``share`` of the training statements, not yet ``learned``, for each missing part.
+
+        The ``mirrors`` are found in the training statements unless they are given.
+        """
+        if not (missing := self.missing):
             return self
-        whole, share = self.training.statements, held_out_share(self.training.num_triples)
+        whole, share = self.training.statements, share or held_out_share(self.training.num_triples)
+        mirrors = find_mirrors(whole.triples.numpy()) if mirrors is None else mirrors
         shares = [1 - share * len(missing), *[share] * len(missing)]
         try:
-            rows = split_rows(whole, shares, torch.Generator().manual_seed(seed), learned=learned)
+            rows = split_rows(whole, shares, torch.Generator().manual_seed(seed), mirrors=mirrors, learned=learned)
         except InputError:
             if self.testing is None:
                 raise
             return self  # too small to validate, which only means training for all epochs
         sizes = " and ".join(f"{len(part):,} for {name}" for name, part in zip(missing, rows[1:], strict=True))
         logger.warning("Held out of %s statements: %s.", f"{len(whole):,}", sizes)
-        held_out = {
-            name: self.training.with_statements(whole.take(part), {}, False)
-            for name, part in zip(missing, rows[1:], strict=True)
-        }
-        return replace(self, training=self.training.take(rows[0]), **held_out)
+        splits = self.with_parts(**dict(zip(["training", *missing], map(whole.take, rows), strict=True)))
+        return replace(splits, mirrors=torch.as_tensor(mirrors, dtype=torch.long).view(-1, 3))
+
+    def whitelisted(self, entities: Collection[str] | None, relations: Collection[str] | None) -> Self:
+        """Measure only the facts whose head, tail and relation are listed. None lists all."""
+        if entities is None and relations is None:
+            return self
+        entity_ids = _ids(entities, self.training.entity_to_id, "evaluation_entity_whitelist")
+        relation_ids = _ids(relations, self.training.relation_to_id, "evaluation_relation_whitelist")
+        parts = {name: part.statements for name, part in self.named().items() if name != "training"}
+        listed = {name: within(part, entity_ids, relation_ids) for name, part in parts.items()}
+        if not listed["testing"].any():
+            raise InputError("No test statement is within the whitelist.")
+        rest = Statements.cat([parts[name].take(~listed[name]) for name in HELD_OUT if name in parts])
+        return self.with_parts(**{name: part.take(listed[name]) for name, part in parts.items()}, unmeasured=rest)
+
+    def untested_relations(self) -> list[str]:
+        """The main relations that no test statement has."""
+        used = torch.cat([part.triples[:, 1] for part in self.facts]).unique()
+        untested = used[~torch.isin(used, self.testing.mapped_triples[:, 1])] if self.testing else used
+        return [self.training.relation_id_to_label[relation] for relation in untested.tolist()]
+
+
+def _ids(labels: Collection[str] | None, ids: Mapping[str, int], name: str) -> Tensor | None:
+    if unknown := [label for label in labels or () if label not in ids]:
+        raise InputError(f"{name} has labels that the data lacks: {unknown[:5]}.")
+    return None if labels is None else torch.tensor([ids[label] for label in labels], dtype=torch.long)
+
+
+def within(statements: Statements, entities: Tensor | None, relations: Tensor | None) -> Tensor:
+    """Whether each statement's head, tail and relation are among these ids. None allows all."""
+    keep = torch.ones_like(statements.counts, dtype=torch.bool)
+    if entities is not None:
+        keep &= torch.isin(statements.triples[:, ::2], entities).all(1)
+    if relations is not None:
+        keep &= torch.isin(statements.triples[:, 1], relations)
+    return keep
 
 
 def overlap(statements: Statements, others: Statements) -> dict[str, int]:

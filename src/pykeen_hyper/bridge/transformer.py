@@ -148,18 +148,25 @@ class HyTransformer(Model, HasScorer):
         statements = Statements.from_triples(torch.stack([known, relations, known], dim=1))
         return Queries.of(statements, torch.where(flipped, HEAD, TAIL))
 
-    def _score(self, known: Tensor, relations: Tensor, ids: Tensor | None, *, heads_asked: bool) -> Tensor:
+    def _score(
+        self, known: Tensor, relations: Tensor, ids: Tensor | None, size: int | None, *, heads_asked: bool
+    ) -> Tensor:
         ids = torch.arange(self.num_entities, device=known.device) if ids is None else ids
         distinct, columns = ids.unique(return_inverse=True)
         queries = self._queries(known, relations, heads_asked=heads_asked)
-        scores = self.scorer(self.training_graph).scores(queries, distinct)
+        scorer = self.scorer(self.training_graph)
+        scores = torch.cat([scorer.scores(queries, part) for part in distinct.split(size or len(distinct))], dim=1)
         return scores.gather(1, columns.expand(len(scores), -1))
 
-    def score_t(self, hr_batch: Tensor, *, tails: Tensor | None = None, **_: Any) -> Tensor:
-        return self._score(hr_batch[:, 0], hr_batch[:, 1], tails, heads_asked=False)
+    def score_t(
+        self, hr_batch: Tensor, *, tails: Tensor | None = None, slice_size: int | None = None, **_: Any
+    ) -> Tensor:
+        return self._score(hr_batch[:, 0], hr_batch[:, 1], tails, slice_size, heads_asked=False)
 
-    def score_h(self, rt_batch: Tensor, *, heads: Tensor | None = None, **_: Any) -> Tensor:
-        return self._score(rt_batch[:, 1], rt_batch[:, 0], heads, heads_asked=True)
+    def score_h(
+        self, rt_batch: Tensor, *, heads: Tensor | None = None, slice_size: int | None = None, **_: Any
+    ) -> Tensor:
+        return self._score(rt_batch[:, 1], rt_batch[:, 0], heads, slice_size, heads_asked=True)
 
     def score_hrt(self, hrt_batch: Tensor, **_: Any) -> Tensor:
         """The tail's score. In training it is averaged with the head's, or head queries would never be learned."""
@@ -168,7 +175,10 @@ class HyTransformer(Model, HasScorer):
             return (scores + self.score_h(hrt_batch[:, 1:], heads=hrt_batch[:, :1])) / 2
         return scores
 
-    def score_r(self, ht_batch: Tensor, *, relations: Tensor | None = None, **_: Any) -> Tensor:
+    def score_r(
+        self, ht_batch: Tensor, *, relations: Tensor | None = None, slice_size: int | None = None, **_: Any
+    ) -> Tensor:
         relations = torch.arange(self.num_relations, device=ht_batch.device) if relations is None else relations
         triples = torch.stack(torch.broadcast_tensors(ht_batch[:, :1], relations, ht_batch[:, 1:]), dim=-1)
-        return self.score_hrt(triples.flatten(0, 1)).view(len(ht_batch), -1)
+        parts = triples.split(slice_size or triples.shape[1], dim=1)
+        return torch.cat([self.score_hrt(part.flatten(0, 1)).view(len(ht_batch), -1) for part in parts], dim=1)

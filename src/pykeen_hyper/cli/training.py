@@ -10,28 +10,20 @@ from ..errors import InputError
 from .common import FILE, device_option, echo, print_metrics
 from .reading import reading_options
 
-#: Where a key without a dot belongs. Any other is an argument of the pipeline or else of the model.
-_SHORT_KEYS = {
-    "optimizer_kwargs": ("lr", "weight_decay"),
-    "training_kwargs": ("batch_size", "label_smoothing", "num_epochs"),
-    "training_loop_kwargs": ("num_candidates", "precision", "sparse_updates", "warmup", "diffusion"),
-    "loss_kwargs": ("margin",),
-}
+#: Where a key without a dot belongs, beside a recipe's own groups. Any other is the pipeline's, or else the model's.
+_SHORT_KEYS = {"optimizer_kwargs": ("lr", "weight_decay"), "loss_kwargs": ("margin",)}
 
 
 def _apply(setting: str, arguments: dict[str, Any]) -> None:
-    import inspect
-
-    from pykeen.pipeline import pipeline
+    from ..recipes.arguments import ARGUMENTS, GROUPS
 
     key, equals, text = setting.partition("=")
     if not (key and equals):
         raise InputError(f"--set needs KEY=VALUE, not {setting!r}.")
     *parents, name = key.split(".")
-    known = [*inspect.signature(pipeline).parameters, "create_inverse_triples"]
-    if not parents and name not in known:
-        parents = [next((group for group, names in _SHORT_KEYS.items() if name in names), "model_kwargs")]
-    if parents and parents[0] not in known:
+    if not parents and name not in ARGUMENTS:
+        parents = [next((group for group, names in (_SHORT_KEYS | GROUPS).items() if name in names), "model_kwargs")]
+    if parents and parents[0] not in ARGUMENTS:
         raise InputError(f"--set {key}: the pipeline has no argument {parents[0]!r}.")
     for parent in parents:
         arguments = arguments.setdefault(parent, {})
@@ -49,7 +41,9 @@ def _apply(setting: str, arguments: dict[str, Any]) -> None:
 @click.option("--out", required=True, type=click.Path(path_type=Path), help="The run folder to write.")
 @click.option("--model", help="By default HyTransformer for data with qualifiers, and DistMultHRS for triples.")
 @click.option(
-    "--preset", type=click.Choice(["default", "paper", "paper-classification"]), default="default", help="The recipe."
+    "--preset",
+    type=click.Choice(["default", "paper", "paper-classification"]),
+    help="The recipe; without one, default.",
 )
 @click.option(
     "--protocol", type=click.Choice(["default", "paper"]), help="How to train and rank; by default the preset's."
@@ -61,9 +55,7 @@ def _apply(setting: str, arguments: dict[str, Any]) -> None:
     "--seed",
     "random_seed",
     type=click.IntRange(0, 2**32 - 1),
-    default=0,
-    show_default=True,
-    help="For splitting and training.",
+    help="For splitting and training; by default 0.",
 )
 @device_option
 @click.option(
@@ -77,7 +69,7 @@ def _apply(setting: str, arguments: dict[str, Any]) -> None:
 @click.option(
     "--init-from", type=click.Path(exists=True, file_okay=False, path_type=Path), help="An earlier run to start from."
 )
-@click.option("--resume", is_flag=True, help="Continue an interrupted run. Repeat its other options.")
+@click.option("--resume", is_flag=True, help="Continue an interrupted run, with the same data.")
 @click.option("--overwrite", is_flag=True, help="Replace a run that is in the folder.")
 @reading_options
 def train(
@@ -114,6 +106,9 @@ def train(
                 "frequency baseline": metrics["baseline"],
             }
         )
+        if untested := metrics.get("untested_relations"):
+            shown = ", ".join(map(repr, untested[:5])) + (", ..." if untested[5:] else "")
+            click.echo(f"These figures say nothing of {len(untested):,} relations with no test fact: {shown}", err=True)
         if "classification" in metrics:
             click.echo(f"Triple classification: {metrics['classification']['accuracy']:.1%} right")
         echo(f"Saved to {out}", err=True)

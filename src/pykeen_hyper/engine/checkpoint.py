@@ -3,8 +3,9 @@
 import json
 import time
 from collections import Counter
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator
 from contextlib import contextmanager
+from os import PathLike
 from pathlib import Path
 from typing import Any
 
@@ -17,18 +18,22 @@ from torch import Tensor
 from ..errors import InputError
 from ..files import writing
 from ..ops import processes
-from ..settings import release, without_unset
+from ..settings import release, require_unchanged
+from .migration import renamed
 
 FILE_NAME = "state.safetensors"
-_VERSION = 1
+_VERSION = 2
 #: Without a given frequency, writing takes about one part in this many of the training time.
 _PATIENCE = 30
 
 
-def checkpoint_folder(options: Mapping[str, Any]) -> Path | None:
-    """Where PyKEEN's training arguments put a checkpoint, if they ask for one."""
-    name = options.get("checkpoint_name")
-    return None if name is None else Path(options.get("checkpoint_directory") or PYKEEN_CHECKPOINTS, name)
+def checkpoint_folder(directory: str | PathLike[str] | None, name: str | None) -> Path | None:
+    """Where PyKEEN's arguments of these names put a checkpoint, if they ask for one."""
+    return None if name is None else Path(directory or PYKEEN_CHECKPOINTS, name)
+
+
+def scheduler_state(scheduler: Any) -> dict[str, Any]:
+    return {name: value for name, value in scheduler.state_dict().items() if not callable(value)}
 
 
 def _pack(value: Any, tensors: dict[str, Tensor]) -> Any:
@@ -58,17 +63,19 @@ def _unpack(value: Any, file: Any) -> Any:
 
 
 class Checkpoint:
-    """Saves every ``minutes``, and resumes only with the same ``identity``: JSON about the data and settings."""
+    """Is due every ``minutes``. It resumes only with the identity that it has: JSON about data and settings."""
 
-    def __init__(self, folder: Path, identity: dict[str, Any], minutes: float | None) -> None:
+    def __init__(self, folder: Path, minutes: float | None = None) -> None:
         self.path, self.minutes = folder / FILE_NAME, minutes
-        self.identity = json.loads(json.dumps(identity, default=str))
         self._due = time.monotonic() + 60 * (minutes or 0)
+
+    def exists(self) -> bool:
+        return self.path.exists()
 
     def is_due(self) -> bool:
         return time.monotonic() >= self._due
 
-    def save(self, state: dict[str, Any]) -> None:
+    def save(self, identity: dict[str, Any], state: dict[str, Any]) -> None:
         if processes.rank() > 0:
             return
         start = time.monotonic()
@@ -76,7 +83,7 @@ class Checkpoint:
         header = {
             "version": _VERSION,
             "written_by": release(),
-            "identity": self.identity,
+            "identity": _as_json(identity),
             "state": _pack(state, tensors),
         }
         with writing(self.path) as partial:
@@ -84,24 +91,49 @@ class Checkpoint:
         now = time.monotonic()
         self._due = now + (_PATIENCE * (now - start) if self.minutes is None else 60 * self.minutes)
 
-    def load(self) -> dict[str, Any] | None:
-        if not self.path.exists():
-            return None
+    def identity(self) -> dict[str, Any]:
+        with _opened(self.path) as (_, header):
+            return header["identity"]
+
+    def weights(self, prefix: str) -> dict[str, Tensor]:
+        """The model's tensors whose names start with the prefix, by the rest of their names."""
         with _opened(self.path) as (file, header):
-            then, now = without_unset(header["identity"]), without_unset(self.identity)
-            if changed := [name for name in self.identity if then.get(name) != now.get(name)]:
-                raise InputError(
-                    f"{self.path} is from a run with different {', '.join(changed)}, so it cannot be resumed."
-                )
-            return _unpack(header["state"], file)
+            packed = dict(header["state"]["dict"])["model"]["dict"]
+            return {name.removeprefix(prefix): _unpack(item, file) for name, item in packed if name.startswith(prefix)}
+
+    def load(self, identity: dict[str, Any]) -> dict[str, Any]:
+        with _opened(self.path) as (file, header):
+            now = {name: value for name, value in _as_json(identity).items() if name not in header.get("unknown", ())}
+            require_unchanged({name: header["identity"].get(name) for name in now}, now, self.path)
+            state = _unpack(header["state"], file)
+        if header["version"] == 1:
+            best = state["best"]
+            state["model"], best["weights"] = renamed(state["model"]), renamed(best["weights"])
+        return state
 
 
-def identity_from_other_release(folder: Path) -> dict[str, Any]:
-    """That of the checkpoint in the folder; empty if there is none, or if this release wrote it."""
-    if not (folder / FILE_NAME).exists():
-        return {}
-    with _opened(folder / FILE_NAME) as (_, header):
-        return {} if header.get("written_by") == release() else header["identity"]
+def _as_json(identity: dict[str, Any]) -> dict[str, Any]:
+    return json.loads(json.dumps(identity, default=str))
+
+
+def _from_version_1(old: dict[str, Any]) -> dict[str, Any]:
+    """The header's identity in today's form, and the entries that are ``unknown`` since it did not record them."""
+    (model, arguments), (sampler, options) = old["model settings"], old["negative sampler"]
+    new = old | dict(
+        zip(("num_candidates", "precision", "sparse_updates", "warmup"), old["loop settings"], strict=True)
+    )
+    new |= {"model": {model: arguments}, "negative_sampler": sampler, "negative_sampler_kwargs": options}
+    unknown = ["precision"] if new["precision"] == "auto" else []
+    if "preset" not in old:
+        return {"identity": new | {"optimizer": dict([old["optimizer"]])}, "unknown": unknown}
+    # The pipeline's settings stood among the loop's entries, and replaced those three lists by names.
+    shared = ["loss", "optimizer", "stopper"]
+    loop_only = ["epochs", *(name for name in shared if isinstance(old[name], list))]
+    settings = {name: value for name, value in old.items() if name not in loop_only}
+    return {
+        "identity": new | {"settings": settings},
+        "unknown": [*unknown, *shared, "num_candidates", "sparse_updates"],
+    }
 
 
 @contextmanager
@@ -111,6 +143,6 @@ def _opened(path: Path) -> Iterator[tuple[Any, dict[str, Any]]]:
             header = json.loads(file.metadata()["pykeen-hyper"])
             if header["version"] > _VERSION:
                 raise InputError(f"{path} is from a newer pykeen-hyper. Upgrade to resume it.")
-            yield file, header
+            yield file, header | (_from_version_1(header["identity"]) if header["version"] == 1 else {})
     except (SafetensorError, KeyError, TypeError, json.JSONDecodeError) as error:
         raise InputError(f"{path} is damaged ({error}). Delete it to start again.") from error

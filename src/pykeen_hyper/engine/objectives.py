@@ -31,8 +31,14 @@ class Objective(ABC):
         return iter(rows)
 
     @abstractmethod
+    def total(self, batch: Any) -> Tensor:
+        """The batch's loss with the model's penalty."""
+
     def backward(self, batch: Any, weight: float) -> Tensor | float:
-        """Set the model's gradients to those of ``weight`` times the batch's loss, and return that."""
+        """Set the model's gradients to those of ``weight`` times the batch's total, and return that."""
+        loss = self.total(batch) * weight
+        loss.backward()
+        return loss.detach()
 
 
 class Batch(NamedTuple):
@@ -77,10 +83,8 @@ class _QueryObjective(Objective):
     @abstractmethod
     def loss(self, batch: Batch) -> Tensor: ...
 
-    def backward(self, batch: Batch, weight: float) -> Tensor:
-        loss = (self.loss(batch) + self.scorer.penalty(len(batch.rows))).sum() * weight
-        loss.backward()
-        return loss.detach()
+    def total(self, batch: Batch) -> Tensor:
+        return (self.loss(batch) + self.scorer.penalty(len(batch.rows))).sum()
 
 
 def _surplus(bonuses: Bonuses, count: int) -> Tensor:

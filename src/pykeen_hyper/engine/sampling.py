@@ -27,12 +27,13 @@ class SampledNegatives(Objective):
         return len(self.triples)
 
     def batches(self, rows: list[Tensor]) -> Iterator[dict[str, Tensor | None]]:
+        device = self.model.device
         for numbers in rows:
-            positives = self.triples[numbers]
-            negatives, masks = self.sampler.sample(positives)
-            yield {"positives": positives, "negatives": negatives, "masks": masks}
+            positives = self.triples[numbers.to(self.triples.device)]  # which is the sampler's device
+            batch = zip(("positives", "negatives", "masks"), (positives, *self.sampler.sample(positives)), strict=True)
+            yield {name: None if part is None else part.to(device) for name, part in batch}
 
-    def backward(self, batch: dict[str, Tensor], weight: float) -> Tensor | float:
+    def total(self, batch: dict[str, Tensor]) -> Tensor:
         model, masks = self.model, batch["masks"]
         negatives = batch["negatives"] if masks is None else batch["negatives"][masks]
         loss = model.loss.process_slcwa_scores(
@@ -42,9 +43,7 @@ class SampledNegatives(Objective):
             batch_filter=masks,
             num_entities=model.num_entities,
         )
-        loss = (loss + model.collect_regularization_term()).sum() * weight
-        loss.backward()
-        return loss.detach()
+        return (loss + model.collect_regularization_term()).sum()
 
 
 class KernelMargin(SampledNegatives):

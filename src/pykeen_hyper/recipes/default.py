@@ -2,7 +2,7 @@
 
 import inspect
 import math
-from typing import Any
+from dataclasses import replace
 
 import torch
 
@@ -10,7 +10,7 @@ from ..bridge.hrs import DistMultHRS, HRSModel, TransEHRS, TransHHRS
 from ..bridge.splits import Splits, overlap
 from ..bridge.transformer import HyTransformer
 from ..engine.diffusion import mixing_time
-from .merging import merged
+from .recipe import Component, Recipe
 
 #: Above this many entities, narrower vectors keep the tables within a few gigabytes.
 _LARGE = 300_000
@@ -21,65 +21,63 @@ def default_model(splits: Splits) -> type:
     return HyTransformer if any(facts.has_qualifiers for facts in splits.facts) else DistMultHRS
 
 
-def default_recipe(model: type, splits: Splits, epochs: int | None) -> dict[str, Any]:
+def default_recipe(model: type, splits: Splits, epochs: int | None) -> Recipe:
     """A softmax over shared candidates, with AdamW on the rows in use and a rate that falls to zero."""
     training, transformer = splits.training, issubclass(model, HyTransformer)
     queries = 2 * training.num_triples + len(training.statements.qualifiers)
     largest_batch = 1024 if transformer else 512  # a query's cost grows with its batch, whose entities are candidates
-    batch_size = min(largest_batch, max(32, 2 ** round(math.log2(queries / 50))))
-    own = {} if transformer else _embeddings(model, splits)
-    # Long training would wear away a start that already holds the graph's shape.
-    usual = 23 if transformer else 4 if "diffusion" in own.get("training_loop_kwargs", ()) else 9
-    epochs = epochs or min(60, max(3, round(usual * (500_000 / queries) ** 0.4)))
-    shared = {
-        "loss": "crossentropy",
-        "optimizer": "adamw",
-        "optimizer_kwargs": {"betas": (0.9, 0.98)},
-        "training_loop_kwargs": {
-            "num_candidates": 2048 if transformer else 512,
-            "sparse_updates": True,
-            "warmup": 0.05,
-        },
-        "training_kwargs": {"num_epochs": epochs, "batch_size": batch_size},
-    }
+    recipe = Recipe(
+        loss=Component("crossentropy"),
+        optimizer=Component("adamw", {"betas": (0.9, 0.98)}),
+        batch_size=min(largest_batch, max(32, 2 ** round(math.log2(queries / 50)))),
+        num_candidates=2048 if transformer else 512,
+        sparse_updates=True,
+        warmup=0.05,
+    )
+    recipe = recipe if transformer else _embeddings(recipe, model, splits)
+    # Long training would undo a diffused start.
+    usual = 23 if transformer else 4 if recipe.diffusion else 9
+    recipe = replace(recipe, num_epochs=epochs or min(60, max(3, round(usual * (500_000 / queries) ** 0.4))))
     if splits.validation is not None:
-        shared |= _validation(splits.validation.num_triples * training.num_entities / queries, epochs)
-    return merged(shared, _transformer(splits, epochs) if transformer else own)
+        recipe = _validated(recipe, splits.validation.num_triples * training.num_entities / queries)
+    return _transformer(recipe, splits) if transformer else recipe
 
 
-def _validation(scores_per_query: float, epochs: int) -> dict[str, Any]:
+def _validated(recipe: Recipe, scores_per_query: float) -> Recipe:
     """Up to 20 measurements, in about a tenth of the time. None ends the run, as the last epochs tend to be best."""
+    epochs = recipe.num_epochs
     frequency = min(epochs, max(math.ceil(epochs / 20), round(scores_per_query / 500)))
-    settings = {"metric": "mrr", "frequency": frequency, "patience": epochs + 1, "relative_delta": 0.0}
-    return {"stopper": "early", "stopper_kwargs": settings}
+    options = {"metric": "mrr", "frequency": frequency, "patience": epochs + 1, "relative_delta": 0.0}
+    return replace(recipe, stopper=Component("early", options))
 
 
-def _transformer(splits: Splits, epochs: int) -> dict[str, Any]:
-    """The longer the run, the more it must be kept from learning its statements by heart."""
-    length, repeated = min(1, epochs / 40), 0.0
+def _transformer(recipe: Recipe, splits: Splits) -> Recipe:
+    """Input dropout and label smoothing grow with the number of epochs, against overfitting."""
+    length, repeated = min(1, recipe.num_epochs / 40), 0.0
     if splits.validation is not None:
         repeated = overlap(splits.validation.statements, splits.training.statements)["main_triples"]
         repeated /= splits.validation.num_triples
-    return {
-        "model_kwargs": {
-            "embedding_dim": 128,
-            "hidden_dim": 256,
-            "num_layers": 1,
-            "dropout": 0.0,
-            "entity_dropout": 0.2,
-            "input_dropout": round(0.25 * length, 2),
-            "rare_dropout": 1,
-            "initialization": "small",
-            "reciprocal_qualifiers": False,
-            "shortcut": True,
-            "loop_bias": True,
-            "link_limit": 256,
-            "neighbourhood_dim": 256,
-        }
-        | ({"repeats": True} if repeated > 0.2 else {}),
-        "optimizer_kwargs": {"lr": 0.006, "weight_decay": 0.1},
-        "training_kwargs": {"label_smoothing": round(0.2 + 0.3 * length, 2)},
-    }
+    model = recipe.model.updated(
+        embedding_dim=128,
+        hidden_dim=256,
+        num_layers=1,
+        dropout=0.0,
+        entity_dropout=0.2,
+        input_dropout=round(0.25 * length, 2),
+        rare_dropout=1,
+        initialization="small",
+        reciprocal_qualifiers=False,
+        shortcut=True,
+        loop_bias=True,
+        link_limit=256,
+        neighbourhood_dim=256,
+    )
+    return replace(
+        recipe,
+        model=model.updated(repeats=True) if repeated > 0.2 else model,
+        optimizer=recipe.optimizer.updated(lr=0.006, weight_decay=0.1),
+        label_smoothing=round(0.2 + 0.3 * length, 2),
+    )
 
 
 def _redundancy(splits: Splits) -> float:
@@ -90,49 +88,44 @@ def _redundancy(splits: Splits) -> float:
     return float(torch.isin(*(pairs[:, 0] << 32 | pairs[:, 1] for pairs in ends)).float().mean())
 
 
-def _embeddings(model: type, splits: Splits) -> dict[str, Any]:
-    """A graph that repeats itself rewards memory, so it gets wider vectors, less weight decay and a slower hierarchy.
+def _embeddings(recipe: Recipe, kind: type, splits: Splits) -> Recipe:
+    """If train already links most validation pairs, use wider vectors, less weight decay and a slower hierarchy.
 
-    Otherwise, the fewer triples an entity has, the more weight decay it takes.
+    Otherwise, weight decay grows as the number of triples per entity falls.
     """
     entities, redundancy = splits.training.num_entities, _redundancy(splits)
     dim = 128 if entities > _LARGE or entities < _SMALL else 384 if redundancy > 0.5 else 192
-    if not issubclass(model, HRSModel):
-        sized = {"embedding_dim": 128} if "embedding_dim" in inspect.signature(model.__init__).parameters else {}
-        return {"create_inverse_triples": True, "optimizer_kwargs": {"lr": 0.02}, "model_kwargs": sized}
-    arguments = {
-        "embedding_dim": dim,
-        "initialization": "normal",
-        "unit_length": False,
-        "penalties": (0, 0, 0),
-        "loop_bias": True,
-        "num_sub_relations": 2,
-        "teacher_dim": 64,
-    }
-    if translation := issubclass(model, TransEHRS | TransHHRS):
-        arguments |= {"embedding_dim": min(dim, 192), "assignment": "best", "scoring_fct_norm": 2, "power_norm": True}
-        arguments |= {"pace": 0.1, "borrowing": 50} if redundancy > 0.5 else {}
+    recipe = replace(recipe, create_inverse_triples=True)
+    if not issubclass(kind, HRSModel):
+        sized = {"embedding_dim": 128} if "embedding_dim" in inspect.signature(kind.__init__).parameters else {}
+        return replace(recipe, model=recipe.model.updated(**sized), optimizer=recipe.optimizer.updated(lr=0.02))
+    model = recipe.model.updated(
+        embedding_dim=dim,
+        initialization="normal",
+        unit_length=False,
+        penalties=(0, 0, 0),
+        loop_bias=True,
+        num_sub_relations=2,
+        teacher_dim=64,
+    )
+    if translation := issubclass(kind, TransEHRS | TransHHRS):
+        model = model.updated(embedding_dim=min(dim, 192), assignment="best", scoring_fct_norm=2, power_norm=True)
+        model = model.updated(pace=0.1, borrowing=50) if redundancy > 0.5 else model
         rate, decay = 0.02, 0.3
     else:
-        arguments |= {
-            "mirror": True,
-            "split_threshold": 20,
-            "pace": 0.3,
-            "entity_dropout": 0.05,
-            "relation_dropout": 0.05,
-        }
+        model = model.updated(mirror=True, split_threshold=20, pace=0.3, entity_dropout=0.05, relation_dropout=0.05)
         rate, decay = 0.04, 0.4
     sparsity = min(3, max(1, 15 * entities / splits.training.num_triples))
-    optimizer = {"lr": rate, "weight_decay": round(decay * 0.1**redundancy * sparsity ** (1 - redundancy), 3)}
-    recipe = {"create_inverse_triples": True, "model_kwargs": arguments, "optimizer_kwargs": optimizer}
+    decay = round(decay * 0.1**redundancy * sparsity ** (1 - redundancy), 3)
+    recipe = replace(recipe, model=model, optimizer=recipe.optimizer.updated(lr=rate, weight_decay=decay))
     sparse = sparsity >= 2 and redundancy < 0.5 and entities >= _SMALL
-    return merged(recipe, _diffused(splits, translation) if sparse else {})
+    return _diffused(recipe, splits, translation) if sparse else recipe
 
 
-def _diffused(splits: Splits, translation: bool) -> dict[str, Any]:
-    """A graph of long paths, such as a taxonomy, starts from its own shape, which a low rate keeps."""
+def _diffused(recipe: Recipe, splits: Splits, translation: bool) -> Recipe:
+    """A graph of long paths, such as a taxonomy, gets a diffused start, and a low rate that keeps it."""
     steps = mixing_time(splits.training.mapped_triples, splits.training.num_entities, most=64)
     if steps < 32:
-        return {}
-    optimizer = {"lr": 0.005 if translation else 0.003, "weight_decay": 0.5}
-    return {"training_loop_kwargs": {"diffusion": steps}, "optimizer_kwargs": optimizer}
+        return recipe
+    optimizer = recipe.optimizer.updated(lr=0.005 if translation else 0.003, weight_decay=0.5)
+    return replace(recipe, diffusion=steps, optimizer=optimizer)

@@ -1,55 +1,80 @@
-"""`pipeline`: fills in a preset, then calls PyKEEN's."""
+"""`pipeline`: resolves the data and the recipe, then calls PyKEEN's."""
 
 import logging
 import time
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
-from dataclasses import asdict, dataclass, field, replace
+from dataclasses import dataclass, field, replace
 from functools import partial
-from typing import Any
+from pathlib import Path
+from typing import Any, NamedTuple
 
 import pykeen.pipeline
-import torch
 from pykeen.datasets import Dataset, dataset_resolver
-from pykeen.models import ERModel, Model, model_resolver
-from pykeen.training import training_loop_resolver
+from pykeen.models import ERModel
 
 from ..bridge.hrs import HRSModel
 from ..bridge.loop import HyperTrainingLoop
 from ..bridge.owners import fingerprint_of, graph_of, require_qualifier_support
-from ..bridge.splits import Splits, is_file, overlap
-from ..engine.checkpoint import checkpoint_folder, identity_from_other_release
+from ..bridge.splits import HELD_OUT, Splits, is_file, overlap
+from ..engine.checkpoint import Checkpoint, checkpoint_folder
 from ..engine.memory import require_memory
-from ..engine.protocol import Protocol
 from ..engine.warm_start import copy_weights
-from ..errors import InputError, require_positive
+from ..errors import InputError
+from ..graph.mirrors import count_mirrored, find_mirrors
 from ..graph.statements import Statements
-from ..graph.vocabulary import Vocabulary
+from ..models.hrs.hierarchy import Hierarchy
 from ..ops import processes
 from ..ops.devices import choose_device
-from ..settings import describe, model_arguments
-from . import presets
+from ..ops.progress import quiet
+from ..settings import describe, require_unchanged, without_objects
+from . import continuing, presets
+from .arguments import (
+    GROUPS,
+    PYKEEN_ARGUMENTS,
+    class_of,
+    explicit,
+    from_settings,
+    merged,
+    overridden,
+    require_effect,
+    to_arguments,
+    to_settings,
+)
 from .default import default_model
-from .merging import as_started, lookup, merged, override
+from .recipe import Component, Recipe
 
 logger = logging.getLogger(__name__)
 
 _SOURCES = ("dataset", "training", "validation", "testing")
+_SPLIT_VERSION = 2
 
 
 @dataclass
 class Result(pykeen.pipeline.PipelineResult):
-    """PyKEEN's result, with the data and the settings that a saved run needs."""
+    """PyKEEN's result, with the data and the recipe that a saved run needs."""
 
     splits: Splits | None = None
-    protocol: Protocol = field(default_factory=Protocol)
-    #: Every argument, the preset's included, as JSON
+    recipe: Recipe = field(default_factory=Recipe)
+    #: The recipe and where the data came from, as JSON
     settings: dict[str, Any] = field(default_factory=dict)
+
+
+class Stored(NamedTuple):
+    """The settings of a run that is resumed, and where they are from."""
+
+    settings: dict[str, Any]
+    path: Path
+
+    @classmethod
+    def in_checkpoint(cls, folder: Path | None) -> "Stored | None":
+        settings = folder and Checkpoint(folder).exists() and Checkpoint(folder).identity().get("settings")
+        return cls(settings, folder) if settings and folder else None
 
 
 def pipeline(
     *,
-    preset: str = "default",
+    preset: str | None = None,
     protocol: str | None = None,
     create_inverse_triples: bool | None = None,
     init_from: Any = None,
@@ -58,10 +83,10 @@ def pipeline(
     """Train and evaluate a model, with a preset for every argument that is not given.
 
     Args:
-        preset: `"default"`, `"paper"` or `"paper-classification"`.
+        preset: `"default"`, `"paper"` or `"paper-classification"`; without one, the first.
         protocol: `"default"`, or `"paper"` for that of the Hy-Transformer paper, which also trains on validation data.
         create_inverse_triples: Whether a model of triples gets reciprocal relations; by default the preset says.
-        init_from: A loaded `Run`, whose model this one starts from.
+        init_from: A loaded `Run`, whose model and facts this one starts from.
         **arguments: Those of `pykeen.pipeline.pipeline`. `training`, `validation` and `testing` may be factories, files
             or DataFrames, read with `dataset_kwargs` as the options of `StatementFactory.from_path`. Missing splits are
             held out of `training`. Without a `model`, the data decides.
@@ -69,145 +94,181 @@ def pipeline(
     Returns:
         A `PipelineResult`, which `save` and `Run.from_result` accept.
     """
-    return Experiment(preset, protocol, create_inverse_triples, init_from, **arguments).run()
+    arguments |= {"preset": preset, "protocol": protocol, "create_inverse_triples": create_inverse_triples}
+    stored = Stored.in_checkpoint(_checkpoint_folder(explicit(arguments)))
+    return Experiment(stored, init_from=init_from, **arguments).run()
+
+
+def _checkpoint_folder(arguments: Mapping[str, Any]) -> Path | None:
+    options = arguments.get("training_kwargs", {})
+    return checkpoint_folder(options.get("checkpoint_directory"), options.get("checkpoint_name"))
 
 
 class Experiment:
-    """The data, protocol and full arguments of a run, worked out before any training.
+    """The data and the recipe of a run, worked out before any training.
 
-    ``started`` are the settings with which another release started this run. They stand in for the preset's.
+    A run that is resumed takes its ``stored`` recipe in place of a preset, and refuses what differs from it.
     """
 
-    def __init__(
-        self,
-        preset: str = "default",
-        protocol: str | None = None,
-        create_inverse_triples: bool | None = None,
-        init_from: Any = None,
-        started: Mapping[str, Any] | None = None,
-        **arguments: Any,
-    ) -> None:
-        given = _normalised(arguments)
+    def __init__(self, stored: Stored | None = None, /, *, init_from: Any = None, **arguments: Any) -> None:
+        if init_from is not None and not (hasattr(init_from, "splits") and hasattr(init_from, "metrics")):
+            raise InputError("init_from must be a Run, as pykeen_hyper.load returns it.")
+        self.stored, self.earlier, given = stored, init_from, explicit(arguments)
         self.device = processes.join(choose_device(given.pop("device", None)))
-        options = given.pop("dataset_kwargs", {})
-        inverse = options.pop("create_inverse_triples", create_inverse_triples)
-        splits, benchmark = _load({name: given.pop(name, None) for name in _SOURCES}, options)
-        self.earlier = init_from
-        if init_from is not None:
-            given, inverse = _continuing(init_from, given, inverse)
-            splits = _after(init_from.splits.training, splits)
-        splits = splits.completed(given["random_seed"], learned=init_from and init_from.splits.training.statements)
-        if "interaction" not in given:
-            given.setdefault("model", default_model(splits).__name__)
+        options = self._inherited_options() | given.pop("dataset_kwargs", {})
+        if "create_inverse_triples" in options:
+            given["create_inverse_triples"] = options.pop("create_inverse_triples")
+        loaded, benchmark = _load({name: given.pop(name, None) for name in _SOURCES}, options)
+        if loaded.training.create_inverse_triples:
+            given.setdefault("create_inverse_triples", True)
 
-        if checkpoint := checkpoint_folder(given.get("training_kwargs", {})):
-            started = started or identity_from_other_release(checkpoint)
-        recipe = _recipe(preset, given, splits, benchmark)
-        recipe = as_started(recipe, started) if started else recipe
-        preferred = recipe.pop("create_inverse_triples", False)
-        inverse = preferred if inverse is None else inverse
-        self.protocol = _protocol(protocol, recipe.pop("protocol", "default"), given, benchmark)
-        self.splits = _under(self.protocol, splits, inverse)
-        self.arguments = self._complete(recipe, given)
-        self.settings = {
-            "preset": preset,
+        base = from_settings(without_objects(stored.settings)) if stored else Recipe(split_version=_SPLIT_VERSION)
+        splits = self._held_out(loaded, given.get("random_seed", base.random_seed), base.split_version)
+        base = base if stored else replace(self._preset(given, splits, benchmark), split_version=_SPLIT_VERSION)
+        recipe = overridden(base, given, presets.paper_protocol_changes(benchmark))
+        splits = _under(recipe, splits)
+        self.splits = splits.whitelisted(recipe.evaluation_entity_whitelist, recipe.evaluation_relation_whitelist)
+        self.recipe = self._checked(recipe, given)
+        self.explicit_options = set(given.get("training_loop_kwargs", ()))
+        self.origin = {
             "dataset": benchmark,
             "dataset_kwargs": describe(options),
-            "create_inverse_triples": inverse,
-            "data": {name: fingerprint_of(part) for name, part in self.splits.named().items()},
+            "reading": describe(loaded.training.metadata.get("reading")),
+            "data": {name: fingerprint_of(part) for name, part in splits.named().items()},
             "init_from": init_from and init_from.settings.get("data"),
-            **describe({key: value for key, value in self.arguments.items() if key != "use_tqdm"}),
         }
-        require_memory(self.splits.training, self.arguments, self.device)
+        if stored:
+            require_unchanged(_compared(stored.settings), _compared(self.settings), stored.path)
+        require_memory(self.splits.training, to_arguments(self.recipe), self.device)
         if benchmark is None:
-            self._note_overlap()
+            self._note_overlap(loaded.missing)
+
+    @property
+    def settings(self) -> dict[str, Any]:
+        return self.origin | to_settings(self.recipe)
 
     @property
     def has_our_loop(self) -> bool:
-        return issubclass(training_loop_resolver.lookup(self.arguments["training_loop"]), HyperTrainingLoop)
+        return issubclass(class_of("training_loop", self.recipe.training_loop.kind), HyperTrainingLoop)
 
-    def _complete(self, recipe: dict[str, Any], given: dict[str, Any]) -> dict[str, Any]:
-        rules = asdict(self.protocol)
-        ours = {"protocol": rules.pop("name"), "protocol_kwargs": rules}
-        recipe |= {"training_loop": "hyper", "evaluator": "hyper", "evaluator_kwargs": ours}
-        if self.splits.validation is None:
-            if given.get("stopper", "nop") != "nop" or "stopper_kwargs" in given:
+    def _inherited_options(self) -> dict[str, Any]:
+        """A resumed run reads as before. A continued one keeps the options that shape facts, not those of a file."""
+        if self.stored:
+            return without_objects(self.stored.settings.get("dataset_kwargs") or {})
+        options = (self.earlier and self.earlier.settings.get("dataset_kwargs")) or {}
+        return {name: options[name] for name in ("qualifiers", "literals") if name in options}
+
+    def _held_out(self, loaded: Splits, seed: int, version: int) -> Splits:
+        if version == 1:
+            learned = self.earlier and continuing.learned_by(self.earlier.splits, loaded)
+            return loaded.completed(seed, mirrors=[], learned=learned)
+        return (
+            continuing.continued_splits(self.earlier.splits, loaded, seed) if self.earlier else loaded.completed(seed)
+        )
+
+    def _preset(self, given: Mapping[str, Any], splits: Splits, benchmark: str | None) -> Recipe:
+        usual = type(self.earlier.model) if self.earlier else default_model(splits)
+        model = Component(given.get("model", None if "interaction" in given else usual.__name__))
+        kind = ERModel if model.kind is None else class_of("model", model.kind)
+        for facts in splits.facts:
+            require_qualifier_support(kind, facts)
+        epochs = given.get("training_kwargs", {}).get("num_epochs")
+        recipe = presets.preset_recipe(given.get("preset", "default"), kind, splits, benchmark, epochs)
+        if self.earlier:
+            return continuing.continued_recipe(recipe, self.earlier, splits)
+        if model.is_built:  # with its loss
+            inverse = model.kind.use_inverse_triples
+            return replace(recipe, model=model, loss=Component(), label_smoothing=0.0, create_inverse_triples=inverse)
+        return replace(recipe, model=replace(recipe.model, kind=model.kind))
+
+    def _checked(self, recipe: Recipe, given: Mapping[str, Any]) -> Recipe:
+        if self.splits.validation is None and recipe.stopper.kind != "nop":
+            if "stopper" in given or "stopper_kwargs" in given:
                 raise InputError("A stopper needs validation data, and this run has none, or trains on it by protocol.")
-            recipe = {key: value for key, value in recipe.items() if not key.startswith("stopper")}
-        arguments = override(recipe, given)
-        if "protocol" in arguments.get("evaluator_kwargs", {}):
-            arguments["evaluator_kwargs"] |= ours
-        elif self.protocol.name != "default":
-            raise InputError('The paper protocol needs evaluator="hyper".')
-        return arguments
+            recipe = replace(recipe, stopper=Component())
+        if self.earlier:
+            continuing.require_same_model(recipe, self.earlier)
+        require_effect(recipe)
+        return recipe
 
-    def _note_overlap(self) -> None:
-        seen = [self.splits.training.statements, *([self.earlier.splits.training.statements] if self.earlier else [])]
-        for name in ("validation", "testing"):
-            part = getattr(self.splits, name)
-            if part is not None and (count := overlap(part.statements, Statements.cat(seen))["statements"]):
-                logger.warning(
-                    "%s of the %s statements are also trained on, which flatters their metrics.", f"{count:,}", name
-                )
+    def _note_overlap(self, automatic: list[str]) -> None:
+        runs = [self, self.earlier] if self.earlier and self.recipe.split_version > 1 else [self]
+        seen = Statements.cat([run.splits.training.statements for run in runs])
+        given = {name: part for name in HELD_OUT if name not in automatic and (part := getattr(self.splits, name))}
+        if not given:
+            return
+        mirrors = find_mirrors(Statements.cat(self.splits.facts).triples.numpy())
+        for name, part in given.items():
+            repeated = overlap(part.statements, seen)["statements"]
+            mirrored = count_mirrored(part.mapped_triples.numpy(), seen.triples.numpy(), mirrors)
+            for count, what in ((repeated, "are also trained on"), (mirrored, "mirror one that is trained on")):
+                if count:
+                    share = f"{count / part.num_triples:.0%}"
+                    logger.warning(
+                        "%s of the %s statements %s (%s), which flatters their metrics.",
+                        f"{count:,}",
+                        name,
+                        what,
+                        share,
+                    )
 
     def run(self, **extra: Any) -> Result:
         """``extra`` are further arguments that do not change the result."""
-        splits, arguments = self.splits, merged(self.arguments, extra)
-        if "checkpoint_name" in arguments.get("training_kwargs", {}) and self.has_our_loop:
-            arguments = merged(arguments, {"training_loop_kwargs": {"identity": self.settings}})
-        if self.earlier:
-            arguments = merged(
-                arguments, {"training_loop_kwargs": {"initialize": partial(copy_weights, self.earlier.model)}}
-            )
-            if isinstance(self.earlier.model, HRSModel):
-                arguments["model_kwargs"]["hierarchy"] = self.earlier.model.hierarchy.grown(
-                    graph_of(splits.training), inverse=splits.training.create_inverse_triples
-                )
+        splits, arguments = self.splits, to_arguments(self.recipe)
+        if twice := arguments["training_kwargs"].keys() & extra.get("training_kwargs", {}):
+            raise InputError(f"{', '.join(sorted(twice))} cannot be set: a run keeps its checkpoint in its folder.")
+        arguments = merged(arguments, extra)
+        arguments = merged(arguments, self._objects(arguments))
+        arguments = {
+            name: arguments[name] for name in PYKEEN_ARGUMENTS if name in arguments and "whitelist" not in name
+        }
+        parts = {"training": splits.training, "validation": splits.validation, "testing": splits.testing}
         start = time.perf_counter()
-        with _without_chatter():
-            result = pykeen.pipeline.pipeline(
-                training=splits.training,
-                validation=splits.validation,
-                testing=splits.testing,
-                device=self.device,
-                **arguments,
-            )
+        with _without_chatter(), quiet(arguments.get("use_tqdm") is False):
+            result = pykeen.pipeline.pipeline(**arguments, **parts, device=self.device)
+        if isinstance(loop := result.training_loop, HyperTrainingLoop):
+            used = {name: value for name, value in vars(loop.method).items() if name in GROUPS["training_loop_kwargs"]}
+            self.recipe = replace(self.recipe, **used)
         # PyKEEN's figure leaves out the teacher, and the time before an interruption.
         building = time.perf_counter() - start - result.train_seconds - result.evaluate_seconds
-        result.train_seconds = (
-            building + (getattr(result.training_loop, "seconds_per_epochs", None) or [result.train_seconds])[-1]
-        )
-        return Result(**vars(result), splits=splits, protocol=self.protocol, settings=self.settings)
+        result.train_seconds = building + (getattr(loop, "seconds_per_epochs", None) or [result.train_seconds])[-1]
+        if self.earlier and getattr(result.stopper, "best_epoch", None) == 0:
+            logger.warning("No epoch did better on validation than the earlier run's weights, so those are kept.")
+        return Result(**vars(result), splits=splits, recipe=self.recipe, settings=self.settings)
+
+    def _objects(self, arguments: Mapping[str, Any]) -> dict[str, Any]:
+        """The arguments that follow from the data, an earlier run or a checkpoint, and are no part of the recipe."""
+        loop: dict[str, Any] = {"optional": set(GROUPS["training_loop_kwargs"]) - self.explicit_options}
+        own = arguments["training_loop_kwargs"].get("identity") or {}
+        loop["identity"] = {**own, "settings": self.stored.settings if self.stored else self.settings}
+        folder, training, hierarchy = _checkpoint_folder(arguments), self.splits.training, None
+        if self.stored and folder and self.has_our_loop:
+            tensors = {} if self.recipe.model.is_built else Checkpoint(folder).weights("hierarchy.")
+            hierarchy = Hierarchy(**tensors) if tensors else None
+        elif self.earlier:
+            if not self.has_our_loop:
+                raise InputError('init_from needs training_loop="hyper", since PyKEEN\'s loops start afresh.')
+            loop["initialize"] = partial(copy_weights, self.earlier.model)
+            if isinstance(model := self.earlier.model, HRSModel):
+                hierarchy = model.hierarchy.grown(graph_of(training), inverse=training.create_inverse_triples)
+        objects = {"training_loop_kwargs": loop} if self.has_our_loop else {}
+        objects |= {} if hierarchy is None else {"model_kwargs": {"hierarchy": hierarchy}}
+        return objects | {"evaluation_kwargs": {"additional_filter_triples": further_filters(arguments, self.splits)}}
 
 
-def _normalised(arguments: Mapping[str, Any]) -> dict[str, Any]:
-    """As in PyKEEN, None means not given. But it does switch off a preset's stopper."""
-    given = merged({"random_seed": 0}, {name: value for name, value in arguments.items() if value is not None})
-    if "stopper" in arguments:
-        given.setdefault("stopper", "nop")
-    if "epochs" in given:
-        given.setdefault("training_kwargs", {})["num_epochs"] = given.pop("epochs")
-    require_positive(epochs=given.get("training_kwargs", {}).get("num_epochs"))
-    return given
+def further_filters(arguments: Mapping[str, Any], splits: Splits) -> list[Any]:
+    """What the final evaluation filters by, beside the parts that PyKEEN knows of."""
+    given = arguments.get("evaluation_kwargs", {}).get("additional_filter_triples", [])
+    filters = list(given) if isinstance(given, list | tuple) else [given]
+    whole = arguments.get("use_testing_data", True) and arguments.get("filter_validation_when_testing", True)
+    return filters + ([splits.unmeasured.mapped_triples] if splits.unmeasured and whole else [])
 
 
-def _recipe(preset: str, given: Mapping[str, Any], splits: Splits, benchmark: str | None) -> dict[str, Any]:
-    model = lookup(model_resolver, given["model"], "model") if "model" in given else ERModel
-    for facts in splits.facts:
-        require_qualifier_support(model, facts)
-    recipe = presets.recipe(preset, model, splits, benchmark, given.get("training_kwargs", {}).get("num_epochs"))
-    if isinstance(given.get("model"), Model):  # it is built already, with its loss
-        recipe = {key: value for key, value in recipe.items() if not key.startswith(("model", "loss"))}
-        recipe.get("training_kwargs", {}).pop("label_smoothing", None)
-        return recipe | {"create_inverse_triples": given["model"].use_inverse_triples}
-    return recipe | ({"create_inverse_triples": True} if splits.training.create_inverse_triples else {})
-
-
-def _protocol(asked: str | None, preferred: str, given: Mapping[str, Any], benchmark: str | None) -> Protocol:
-    rules = given.get("evaluator_kwargs", {})
-    name = asked or rules.get("protocol", preferred)
-    changes = presets.paper_protocol_changes(benchmark) if name == "paper" else {}
-    return Protocol.named(name, **{**changes, **rules.get("protocol_kwargs", {})})
+def _compared(settings: Mapping[str, Any]) -> dict[str, Any]:
+    """The data and the recipe, in one form whichever release stored them."""
+    return {name: settings.get(name) for name in ("dataset", "data", "init_from")} | to_settings(
+        from_settings(settings)
+    )
 
 
 def _load(source: dict[str, Any], options: Mapping[str, Any]) -> tuple[Splits, str | None]:
@@ -224,42 +285,14 @@ def _load(source: dict[str, Any], options: Mapping[str, Any]) -> tuple[Splits, s
     return splits, dataset_resolver.normalize_cls(dataset_resolver.lookup(dataset))
 
 
-def _continuing(earlier: Any, given: dict[str, Any], inverse: bool | None) -> tuple[dict[str, Any], bool]:
-    """The arguments and the use of reciprocals, with the earlier run's model."""
-    if not hasattr(earlier, "splits") or not hasattr(earlier, "metrics"):
-        raise InputError("init_from must be a Run, as pykeen_hyper.load returns it.")
-    name, reciprocal = type(earlier.model).__name__, earlier.model.use_inverse_triples
-    if lookup(model_resolver, given.get("model", name), "model") is not type(earlier.model) or inverse not in (
-        None,
-        reciprocal,
-    ):
-        raise InputError(
-            f"The earlier run is a {name} with create_inverse_triples={reciprocal}, so this one must be too."
-        )
-    return merged({"model": name, "model_kwargs": model_arguments(earlier.model, earlier.settings)}, given), reciprocal
-
-
-def _after(earlier: Any, splits: Splits) -> Splits:
-    """The splits, with ids that extend those of an earlier run."""
-    now = splits.training
-    if earlier.entity_to_id.keys().isdisjoint(now.entity_to_id):
-        raise InputError("The earlier run shares no entity with this data, so there is nothing to start from.")
-    old = Vocabulary(now.entity_to_id, now.relation_to_id)
-    new = Vocabulary(earlier.entity_to_id, earlier.relation_to_id).extended(old.entities, old.relations)
-    entities = torch.tensor([new.entities[label] for label in old.entity_labels])
-    relations = torch.tensor([new.relations[label] for label in old.relation_labels])
-    parts = {name: part.statements.renumber(entities, relations) for name, part in splits.named().items()}
-    return replace(splits, **{name: type(now)(part, new.entities, new.relations) for name, part in parts.items()})
-
-
-def _under(protocol: Protocol, splits: Splits, inverse: bool) -> Splits:
+def _under(recipe: Recipe, splits: Splits) -> Splits:
+    """What the recipe's protocol trains on."""
     statements = splits.training.statements
-    if protocol.name == "paper" and splits.validation is not None:
+    if recipe.protocol.name == "paper" and splits.validation is not None:
         statements = Statements.cat([statements, splits.validation.statements])
         splits = replace(splits, validation=None, false_validation=None)
-    return replace(
-        splits, training=splits.training.with_statements(statements.cut(protocol.max_qualifiers), inverse=inverse)
-    )
+    statements = statements.cut(recipe.protocol.max_qualifiers)
+    return replace(splits, training=splits.training.with_statements(statements, inverse=recipe.create_inverse_triples))
 
 
 @contextmanager

@@ -31,10 +31,6 @@ FORMAT_VERSION = 1
 _CHECKED = [name for name in FILES if name not in (MANIFEST, "metrics.json")]
 
 
-def is_from_this_release(folder: Path) -> bool:
-    return _json(read_together(folder, [MANIFEST]), MANIFEST).get("written_by") == release()
-
-
 def save(result: PipelineResult | Run, folder: str | PathLike[str], *, overwrite: bool = False) -> Run:
     """Write a run folder, which works on any machine and without the data.
 

@@ -18,7 +18,7 @@ from pykeen.triples import CoreTriplesFactory
 
 from ..bridge.factory import StatementFactory
 from ..bridge.hrs import HRSModel
-from ..bridge.splits import Splits, as_statement_factory
+from ..bridge.splits import Splits
 from ..engine.classification import Classifier, corrupt
 from ..engine.protocol import Protocol
 from ..engine.top import top_missing
@@ -169,7 +169,7 @@ class Run:
         """The distinct statements that the run can score, and how many others there are."""
         if not isinstance(source, CoreTriplesFactory):
             source = StatementFactory.from_labeled_triples(self._rows(source, options))
-        factory = as_statement_factory(source)
+        factory = StatementFactory.of(source)
         if self.settings.get("dataset_kwargs", {}).get("qualifiers") is False:
             factory = factory.without_qualifiers()
         found = self._encode(

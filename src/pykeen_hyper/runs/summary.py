@@ -3,19 +3,25 @@
 import inspect
 from typing import Any
 
+from pykeen.evaluation import MetricResults
 from pykeen.pipeline import PipelineResult
 
+from ..bridge.evaluator import HyperEvaluator
+from ..bridge.owners import graph_of
 from ..bridge.splits import Splits
+from ..engine.baseline import frequency_baseline
 from ..engine.protocol import Protocol
-from ..recipes.experiment import Result
+from ..recipes.experiment import Result, further_filters
 from ..settings import describe
-from .metrics import baseline_metrics
+
+#: The arguments of an evaluation that choose its queries and candidates
+_TASK = ("restrict_entities_to", "restrict_relations_to", "pre_filtered_triples", "targets")
 
 
 def context_of(result: PipelineResult) -> tuple[Splits, Protocol, dict[str, Any]]:
     """The splits, protocol and settings. PyKEEN's own result has only the training data."""
     if isinstance(result, Result) and result.splits is not None:
-        return result.splits, result.protocol, result.settings
+        return result.splits, result.recipe.protocol, result.settings
     settings = describe(result.configuration)
     if given := result.configuration.get("model_kwargs"):
         defaults = {
@@ -26,22 +32,38 @@ def context_of(result: PipelineResult) -> tuple[Splits, Protocol, dict[str, Any]
             {name: value for name, value in given.items() if value is not defaults.get(name, ...)}
         )
     rules = settings.get("evaluator_kwargs") or {}
-    return (
-        Splits.of(result.training),
-        Protocol.named(rules.get("protocol", "default"), **rules.get("protocol_kwargs", {})),
-        settings,
-    )
+    protocol = Protocol.named(rules.get("protocol", "default"), **(rules.get("protocol_kwargs") or {}))
+    return Splits.of(result.training), protocol, settings
+
+
+def _figures(results: MetricResults) -> dict[str, float]:
+    return {name: float(results.get_metric(name)) for name in ("mrr", "mr", "hits@1", "hits@3", "hits@10")}
+
+
+def _baseline(result: Result, splits: Splits) -> dict[str, float]:
+    """The frequency baseline, through the same call that PyKEEN's pipeline made for the model."""
+    recipe, others = result.recipe, result.recipe.others
+    on_test, known = others.get("use_testing_data", True), [splits.training]
+    if on_test and splits.validation and others.get("filter_validation_when_testing", True):
+        known.append(splits.validation)
+    evaluator = HyperEvaluator()
+    evaluator.protocol = recipe.protocol
+    evaluator.filtered = recipe.evaluator.options.get("filtered", getattr(recipe.evaluator.kind, "filtered", True))
+    options = {name: value for name, value in others.get("evaluation_kwargs", {}).items() if name in _TASK}
+    options["additional_filter_triples"] = [part.mapped_triples for part in known] + further_filters(others, splits)
+    triples = getattr(splits, "testing" if on_test else "validation").mapped_triples
+    ranker = frequency_baseline(graph_of(splits.training))
+    return _figures(evaluator.evaluate(result.model, triples, use_tqdm=False, ranker=ranker, **options))
 
 
 def metrics_of(result: PipelineResult, splits: Splits, protocol: Protocol) -> dict[str, Any]:
     """The content of ``metrics.json``."""
     on_test = getattr(result, "settings", {}).get("use_testing_data", True)
-    evaluated, loop, stopper = splits.testing if on_test else splits.validation, result.training_loop, result.stopper
+    loop, stopper = result.training_loop, result.stopper
     metrics: dict[str, Any] = {
-        "test" if on_test else "validation": {
-            name: float(result.get_metric(name)) for name in ("mrr", "mr", "hits@1", "hits@3", "hits@10")
-        },
-        "baseline": evaluated and baseline_metrics(splits, protocol, evaluated.statements),
+        "test" if on_test else "validation": _figures(result.metric_results),
+        "baseline": _baseline(result, splits) if isinstance(result, Result) else None,
+        "untested_relations": splits.testing and splits.untested_relations(),
         "protocol": protocol.name,
         "model": type(result.model).__name__,
         "seed": result.random_seed,

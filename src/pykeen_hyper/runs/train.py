@@ -7,10 +7,8 @@ from typing import Any
 
 from pykeen.triples import CoreTriplesFactory
 
-from ..engine.checkpoint import identity_from_other_release
-from ..errors import InputError
-from ..recipes.experiment import Experiment
-from .folder import is_from_this_release, load, save
+from ..recipes.experiment import Experiment, Stored
+from .folder import load, save
 from .layout import CHECKPOINT, MANIFEST, is_finished, training_in
 from .run import Run
 
@@ -29,7 +27,7 @@ def train(
 
     Args:
         out: The run folder.
-        resume: Continue an interrupted run with the same data and settings, to the result that it would have had.
+        resume: Continue an interrupted run with its data and stored recipe, to the result that it would have had.
         overwrite: Replace a run that is there. A finished one stays until the new one is whole.
         init_from: An earlier run, or its folder, to start from.
         **arguments: Those of `pipeline`.
@@ -47,8 +45,8 @@ def train(
         return _finished(out, init_from, arguments)
     with training_in(out, resume=resume, overwrite=overwrite, inputs=inputs):
         overwrite = overwrite or is_finished(out)
-        started = identity_from_other_release(checkpoint.parent) if resume else {}
-        experiment = Experiment(init_from=init_from, started=started, **arguments)
+        stored = Stored.in_checkpoint(checkpoint.parent) if resume else None
+        experiment = Experiment(stored, init_from=init_from, **arguments)
         if not resume:
             checkpoint.unlink(missing_ok=True)
         saving = {"checkpoint_directory": out, "checkpoint_name": checkpoint.parent.name}
@@ -58,9 +56,6 @@ def train(
 def _finished(out: Path, init_from: Run | None, arguments: dict[str, Any]) -> Run:
     """The run in the folder, if these arguments made it."""
     run = load(out, device=arguments.get("device"))
-    started = {} if is_from_this_release(out) else run.settings
-    settings = Experiment(init_from=init_from, started=started, **arguments).settings
-    if changed := [name for name in run.settings | settings if run.settings.get(name) != settings.get(name)]:
-        raise InputError(f"{out} holds a finished run with different {', '.join(changed)}, so it cannot be resumed.")
+    Experiment(Stored(run.settings, out), init_from=init_from, **arguments)  # which refuses other data or settings
     logger.warning("The run in %s had already finished.", out)
     return run
