@@ -1,4 +1,5 @@
 import contextlib
+import gzip
 import os
 import tempfile
 
@@ -8,6 +9,7 @@ os.environ["PYKEEN_HOME"] = _home.name  # before PyKEEN is imported, so that no 
 import pytest  # noqa: E402
 import torch  # noqa: E402
 from click.testing import CliRunner  # noqa: E402
+from helpers import rows_of  # noqa: E402
 from hypothesis import HealthCheck, settings  # noqa: E402
 
 from pykeen_hyper import StatementFactory  # noqa: E402
@@ -56,3 +58,17 @@ def cli():
         return result
 
     return invoke
+
+
+@pytest.fixture
+def read(tmp_path):
+    """Writes a file and reads it. `read.notes` then says what was changed."""
+
+    def read_file(name, content, **options):
+        content = content.encode() if isinstance(content, str) else content
+        (tmp_path / name).write_bytes(gzip.compress(content) if name.endswith(".gz") else content)
+        factory = StatementFactory.from_path(tmp_path / name, **options)
+        read_file.notes = factory.metadata["notes"]
+        return rows_of(factory)
+
+    return read_file

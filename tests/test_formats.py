@@ -12,21 +12,8 @@ from hypothesis import example, given
 from hypothesis import strategies as st
 
 from pykeen_hyper import InputError, StatementFactory
+from pykeen_hyper.reading import text as limits
 from pykeen_hyper.reading.literals import Date, Number
-from pykeen_hyper.reading.sources import text as limits
-
-
-@pytest.fixture
-def read(tmp_path):
-    def read_file(name, content, **options):
-        content = content.encode() if isinstance(content, str) else content
-        (tmp_path / name).write_bytes(gzip.compress(content) if name.endswith(".gz") else content)
-        factory = StatementFactory.from_path(tmp_path / name, **options)
-        read_file.notes = factory.metadata["notes"]
-        return rows_of(factory)
-
-    return read_file
-
 
 EXPECTED = [["Ada", "studied at", "NA", "degree", "007"], ["null", "x_inverse", '12" single'], ["7", "knows", "图灵"]]
 RAGGED = 'Ada,studied at,NA,degree,007\nnull,x_inverse,12" single\n7,knows,图灵\n'
@@ -49,7 +36,7 @@ CLEAN = {
     "indented.json": json.dumps([json.loads(line) for line in NATIVE.splitlines()], indent=2),
     "excel.csv": "sep=;\n" + TABLE.replace(",", ";"),
     "source.csv": TABLE.replace("Subject,Predicate,Object", "SOURCE, Type ,target_id"),
-    "neo4j.csv": TABLE.replace("Subject,Predicate,Object,degree", "person:START_ID(P),:TYPE,:END_ID,degree:string"),
+    "neo4j.csv": TABLE.replace("Subject,Predicate,Object,degree", "person:START_ID(P),:TYPE,:END_ID(P),degree:string"),
     "pairs.csv": "head,relation,tail,key1,value1\n" + RAGGED,
     "indexed.csv": "".join(f"{i - 1 if i else ''},{line}\n" for i, line in enumerate(TABLE.splitlines())),
     "twice.csv": TABLE + TABLE,
@@ -85,12 +72,6 @@ def test_named_columns_and_other_options(read):
     assert read("a.csv", "é,r,b\n".encode("cp1252"), encoding="cp1252") == [["é", "r", "b"]]
 
 
-def test_a_first_row_that_may_be_a_header_of_unknown_names_is_pointed_out(read):
-    facts = "".join(f"{i},r,b\n" for i in range(60))
-    assert len(read("a.csv", "who,did,what\n" + facts)) == 61 and "--columns" in str(read.notes)
-    assert len(read("a.csv", facts)) == 60 and not read.notes
-
-
 def test_apocs_export(read):
     text = '"_id","_labels","name","_start","_end","_type","since"\n"0",":P","Ann",,,,\n,,,"0","1","KNOWS","2020"\n'
     assert read("a.csv", text) == [["0", "KNOWS", "1", "since", "2020"]]
@@ -120,23 +101,22 @@ def test_data_frames():
         ("a.csv", b"PK\3\4\0\0", "line 1: this is not UTF-8 text"),
         ("a.csv", b"a,r,b\n\xe9,r,b\n", "line 2: this is not UTF-8 text"),
         ("a.csv", "head,relation,tail\na,r,b,c\n", "line 2: the row has 4 fields"),
-        ("a.csv", "head,relation,tail,\na,r,b,c\n", "line 2: column 4 holds 'c'"),
+        ("a.csv", "head,relation,tail,,k\na,r,b,c\n", "line 2: column 4 holds 'c'"),
         ("a.csv", "head,relation,tail,tail\na,r,b,c\n", "line 1: several columns"),
-        ("a.csv", "source,verb,target\na,r,b\n", "line 1: .* may be a header or a fact"),
+        ("a.csv", "source,does,target\na,r,b\n", "line 1: .* may be a header or a fact"),
         ("a.csv", "a,b;c,d;e\n", "line 1: both ',' and ';'"),
         ("a.csv", "a,r," + "b" * (limits.MAX_LABEL + 1), "line 1: a field is longer"),
         ("a.csv", "a,r,b" + ",k,v" * (limits.MAX_QUALIFIERS + 1), "line 1: .* 1,000 qualifiers"),
         ("a.jsonl", NATIVE + "{oops}\n", "line 4: not JSON"),
-        ("a.jsonl", '{"head": "a", "relation": "r"}', "line 1: the object has no 'tail'"),
-        ("a.jsonl", '{"head": "a", "relation": "r", "tail": null}', "line 1: a label must be text"),
+        ("a.jsonl", '{"head": "a", "relation": "r"}', "--columns"),
+        ("a.jsonl", '{"head": "a", "relation": "r", "tail": null}', "line 1: the tail is empty"),
         ("a.jsonl", '{"head": "a", "head": "b"}', "line 1: the key 'head' stands twice"),
-        ("a.jsonl", '{"head": "a", "relation": "r", "tail": "b", "year": 1}', "line 1: 'year' is no field"),
         (
             "a.jsonl",
             '{"head": "a", "relation": "r", "tail": "b", "qualifiers": [["k"]]}',
             "line 1: each qualifier must be a pair",
         ),
-        ("a.jsonl", "[" * 100_000, "line 1: .* nested deeper"),
+        ("a.jsonl", '{"head": ' + "[" * 100_000, "line 1: .* nested deeper"),
         ("a.json", '[\n{"id": "Q1", "claims": {}},\n', "line 2: .* cut short"),
         ("a.nt", "<a:a> <a:r> <a:b> .\n<a:a> <a:r> .\n", "line 2: not valid RDF"),
         ("a.ttl", "<a:a> <a:r> " + "<<( <a:a> <a:r>\n" * 100_000, "line 65: triples are nested deeper"),

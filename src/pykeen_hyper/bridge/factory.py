@@ -1,6 +1,5 @@
 """A triples factory whose rows carry qualifiers."""
 
-import gzip
 import json
 from collections.abc import Iterator, Mapping, Sequence
 from os import PathLike
@@ -18,13 +17,14 @@ from pykeen.utils import ensure_torch_random_state
 from torch import Tensor
 
 from ..errors import InputError
-from ..files import replacing, require_not_input
+from ..files import replacing
 from ..graph.keys import group, triple_keys
 from ..graph.splitting import split_rows
 from ..graph.statements import Statements
-from ..reading.json_lines import native_line
+from ..reading.json_lines import native_line, write_native
 from ..reading.numbering import read_together
 from ..reading.sources import Source
+from ..reading.statements import Arrays, Labelled
 from ..settings import describe
 from . import owners
 
@@ -75,23 +75,27 @@ class StatementFactory(TriplesFactory):
 
         The options are those of `from_path`. Only the first factory gets inverse triples.
         """
-        parts, entities, relations = read_together(sources, **options)
-        template = cls(torch.zeros(0, 3, dtype=torch.long), entities, relations)
+        read = read_together(sources, **options)
+        template = cls(torch.zeros(0, 3, dtype=torch.long), read.entity_to_id, read.relation_to_id)
         return [
-            template.with_statements(part.statements, part.metadata, create_inverse_triples and i == 0)
-            for i, part in enumerate(parts)
+            template.with_statements(
+                Statements(*map(torch.from_numpy, vars(arrays).values())), metadata, create_inverse_triples and i == 0
+            )
+            for i, (arrays, metadata) in enumerate(read.parts)
         ]
 
     @classmethod
     def from_path(cls, path: Source, **options: Any) -> Self:
-        """Read a file of statements, gzipped or not. Duplicates are merged, and `metadata["notes"]` says what was done.
+        """Read a file of statements, and merge duplicates.
+
+        `metadata["reading"]` says how the file was understood, and `metadata["notes"]` what was changed or left out.
 
         Args:
-            path: A file in one of the supported formats.
-            **options: `format` (when the file's name does not tell), `columns` (the names of the head, relation and
-                tail columns), `header` (whether a table has one), `delimiter`, `encoding`, `literals` (`"bin"`,
-                `"keep"` or `"drop"`), `entity_to_id` and `relation_to_id` (a fixed vocabulary), and
-                `create_inverse_triples`.
+            path: A file in one of the supported formats, packed or not, or `-` for standard input.
+            **options: `format`, `encoding` and `literals` (`"bin"`, `"keep"` or `"drop"`). For tables: `columns` (head,
+                relation and tail, by name or by position from 1), `relation` (one for all rows), `keep_columns` or
+                `drop_columns` (which others are qualifiers), `header` (whether there is one), `delimiter` and `sheet`.
+                Also `entity_to_id` and `relation_to_id` (a fixed vocabulary), and `create_inverse_triples`.
         """
         return cls.from_paths(path, **options)[0]
 
@@ -102,7 +106,7 @@ class StatementFactory(TriplesFactory):
 
     @classmethod
     def from_labeled_triples(cls, triples: Any, **options: Any) -> Self:
-        """Read rows of labels, `[head, relation, tail, key, value, ...]`, with the options of `from_path`."""
+        """Read rows, `[head, relation, tail, key, value, ...]` or dictionaries, with the options of `from_path`."""
         return cls.from_paths(triples, **options)[0]
 
     @classmethod
@@ -122,28 +126,19 @@ class StatementFactory(TriplesFactory):
     def has_qualifiers(self) -> bool:
         return self.statements.has_qualifiers
 
-    def labelled(self) -> Iterator[tuple[str, str, str, list[tuple[str, str]]]]:
+    def labelled(self) -> Iterator[Labelled]:
         """Each statement as (head, relation, tail, qualifiers), by label."""
-        entities, relations = self.entity_id_to_label, self.relation_id_to_label
-        for rows in torch.arange(self.num_triples).split(65_536):
-            part = self.statements.take(rows)
-            pairs = [(relations[key], entities[value]) for key, value in part.qualifiers.tolist()]
-            offsets = part.offsets.tolist()
-            for i, (head, relation, tail) in enumerate(part.triples.tolist()):
-                yield entities[head], relations[relation], entities[tail], pairs[offsets[i] : offsets[i + 1]]
+        arrays = Arrays(*(tensor.numpy(force=True) for tensor in vars(self.statements).values()))
+        return arrays.labelled(self.entity_id_to_label, self.relation_id_to_label)
 
     def json_lines(self) -> Iterator[bytes]:
         """Each statement as a line of the native format."""
-        return (native_line(*statement).encode() + b"\n" for statement in self.labelled())
+        return map(native_line, self.labelled())
 
     def to_json_lines(self, path: str | PathLike[str]) -> None:
         """Write the native format, gzipped if the name ends in `.gz`."""
-        require_not_input([Path(path)], [self.metadata.get("path")])
-        with (
-            replacing(Path(path), binary=True) as file,
-            gzip.open(file, "wb") if Path(path).suffix == ".gz" else file as out,
-        ):
-            out.writelines(self.json_lines())
+        with replacing(Path(path), binary=True) as file:
+            write_native(file, self.labelled(), Path(path))
 
     def with_statements(
         self, statements: Statements, metadata: Mapping[str, Any] | None = None, inverse: bool | None = None

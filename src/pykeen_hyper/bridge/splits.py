@@ -16,6 +16,7 @@ from ..graph.keys import statement_keys, triple_keys
 from ..graph.mirrors import find_mirrors
 from ..graph.splitting import held_out_share, split_rows
 from ..graph.statements import Statements
+from ..reading.layout import stored_layout
 from .factory import StatementFactory
 from .owners import require_same_vocabulary, statements_of
 
@@ -67,8 +68,13 @@ class Splits:
         return splits if qualifiers else splits.without_qualifiers()
 
     @classmethod
-    def from_sources(cls, training: Any, validation: Any, testing: Any, options: Mapping[str, Any]) -> Self:
-        """Each is a factory, or something to read with the options of `StatementFactory.from_path`, or None."""
+    def from_sources(
+        cls, training: Any, validation: Any, testing: Any, options: Mapping[str, Any], earlier: Any = None
+    ) -> Self:
+        """Each is a factory, or something to read with the options of `StatementFactory.from_path`, or None.
+
+        With the settings of an ``earlier`` run, files are read as its own were.
+        """
         options, sources = dict(options), [training, validation, testing]
         qualifiers = options.pop("qualifiers", True)
         built = [source for source in sources if isinstance(source, CoreTriplesFactory)]
@@ -78,6 +84,7 @@ class Splits:
             if built:
                 known = StatementFactory.of(built[0])
                 options |= {"entity_to_id": known.entity_to_id, "relation_to_id": known.relation_to_id}
+            options |= {} if earlier is None else {"like": stored_layout(earlier)}
             read = iter(StatementFactory.from_paths(*unread, **options))
             sources = [next(read) if any(source is other for other in unread) else source for source in sources]
         elif options:

@@ -1,20 +1,23 @@
 """Commands that look at a user's files."""
 
 import sys
+from collections.abc import Iterator
+from contextlib import nullcontext
 from itertools import islice
 from pathlib import Path
 from typing import Any
 
 import click
 
-from ..escapes import printable_lines
-from ..files import require_absent, require_not_input
-from .common import FILE, echo, json_option, print_json
-from .reading import reading_options
+from ..files import replacing, require_absent, require_not_input
+from .common import echo, json_option, print_json
+from .reading import SOURCE, reading_options
+
+_SHOWN = 10
 
 
 @click.command()
-@click.argument("files", metavar="FILE...", nargs=-1, required=True, type=FILE)
+@click.argument("files", metavar="FILE...", nargs=-1, required=True, type=SOURCE)
 @json_option
 @reading_options
 def inspect(files: tuple[Path, ...], as_json: bool, reading: dict[str, Any]) -> None:
@@ -25,23 +28,31 @@ def inspect(files: tuple[Path, ...], as_json: bool, reading: dict[str, Any]) -> 
     if as_json:
         return print_json(result)
     for file in result.get("files", [result]):
-        lengths = ", ".join(
-            f"{number:,} with {count}" for count, number in file["statements_by_qualifier_count"].items()
-        )
-        rare = ", ".join(f"{label} ({count})" for label, count in islice(file["rare_relations"].items(), 5))
-        rare = rare and f", such as {rare}"
-        echo(file["file"])
-        echo(f"  {file['statements']:,} statements, {file['entities']:,} entities, {file['relations']:,} relations")
-        echo(f"  {file['share_with_qualifiers']:.1%} have qualifiers: {lengths}")
-        echo(f"  {len(file['rare_relations']):,} relations have at most {summary.RARE} statements{rare}")
+        for line in _file_lines(file, summary.RARE):
+            echo(line)
     for pair in result.get("overlap", ()):
         echo(f"{pair['second']} against {pair['first']}")
         echo(f"  {pair['statements']:,} statements are in both, and {pair['main_triples']:,} share a main triple")
+        echo(f"  {pair['mirrored']:,} ({pair['mirrored_share']:.1%}) mirror a fact in {pair['first']}")
         echo(f"  {pair['with_unseen_head_or_tail']:,} have a head or tail that {pair['first']} lacks")
 
 
+def _file_lines(file: dict[str, Any], rare_limit: int) -> Iterator[str]:
+    lengths = ", ".join(f"{number:,} with {count}" for count, number in file["statements_by_qualifier_count"].items())
+    rare = ", ".join(f"{label} ({count})" for label, count in islice(file["rare_relations"].items(), 5))
+    rare = rare and f", such as {rare}"
+    yield file["file"]
+    yield f"  {file['statements']:,} statements, {file['entities']:,} entities, {file['relations']:,} relations"
+    yield f"  {file['share_with_qualifiers']:.1%} have qualifiers: {lengths}"
+    yield f"  {len(file['rare_relations']):,} relations have at most {rare_limit} statements{rare}"
+    for kind in ("symmetric", "inverse", "duplicate"):
+        if found := [item if kind == "symmetric" else " and ".join(item) for item in file[f"{kind}_relations"]]:
+            more = f"; and {len(found) - _SHOWN:,} more, which --json lists" * (len(found) > _SHOWN)
+            yield f"  {kind} relations: {'; '.join(found[:_SHOWN])}{more}"
+
+
 @click.command()
-@click.argument("file", type=FILE)
+@click.argument("file", type=SOURCE)
 @click.option("--out", type=click.Path(dir_okay=False, path_type=Path), help="The file to write; by default, print.")
 @click.option("--overwrite", is_flag=True, help="Replace that file if it exists.")
 @reading_options
@@ -50,13 +61,12 @@ def convert(file: Path, out: Path | None, overwrite: bool, reading: dict[str, An
     if out:
         require_not_input([out], [file])
         require_absent(out, overwrite=overwrite)
-    from ..bridge.factory import StatementFactory
+    from ..reading.json_lines import write_native
+    from ..reading.numbering import read_together
 
-    factory = StatementFactory.from_path(file, **reading)
-    if out:
-        factory.to_json_lines(out)
-    else:
-        sys.stdout.buffer.writelines(printable_lines(line.decode()).encode() for line in factory.json_lines())
+    statements = read_together([file], **reading).labelled()
+    with replacing(out, binary=True) if out else nullcontext(sys.stdout.buffer) as target:
+        write_native(target, statements, out)
 
 
 COMMANDS = [inspect, convert]

@@ -1,110 +1,47 @@
-"""CSV and TSV, with a header or as rows of ``head, relation, tail, key, value, ...``."""
+"""CSV and TSV, as rows of cells."""
 
 import csv
 import re
-from collections import Counter
-from collections.abc import Iterable, Iterator, Sequence
-from itertools import chain, islice
+from collections.abc import Iterable, Iterator
+from itertools import chain
 
-from .table import is_header, read_table, resembles_header
 from .text import MAX_LABEL, LineError, Row
 
 _DELIMITERS = "\t,;|"
-#: Lines in which the delimiter and a header are looked for
-_SAMPLE = 50
-#: How many lines above a header may look like rows
-_TITLES = 2
 
 
-def read_delimited(
-    lines: Iterator[str],
-    tally: Counter[str],
-    *,
-    delimiter: str | None = None,
-    header: bool | None = None,
-    columns: Sequence[str] | None = None,
-) -> Iterator[Row]:
-    sample: list[str] = []
-    filled: list[str] = []
-    for line in lines:
-        sample.append(line)
-        filled += [line[:MAX_LABEL]] * bool(line.strip())
-        if len(filled) == _SAMPLE:
-            break
-    delimiter = delimiter or _find_delimiter(filled)
-    rows = _split(chain(sample, lines), delimiter)
-    first = list(islice(rows, _SAMPLE))
-    if not first:
-        return iter(())
-    start = None if header is False else _find_header(first, columns, required=bool(header or columns))
-    if start is not None:
-        tally["lines skipped above the header"] += start
-        return read_table(*first[start], chain(first[start + 1 :], rows), columns, tally)
-    if header is None:
-        _refuse_possible_header(first, columns)
-    return _headless(chain(first, rows), tally, doubt=header is None and len(first) == _SAMPLE)
-
-
-def _find_header(rows: list[Row], columns: Sequence[str] | None, *, required: bool) -> int | None:
-    """The first full row, if its names are known. Unmistakable names may also stand below a title with commas in it."""
-    full = next((i for i, (_, cells) in enumerate(rows) if sum(map(bool, cells)) >= 3), 0)
-    for place, (_, cells) in enumerate(rows[: full + _TITLES + 1]):
-        if is_header(cells, columns) and (place <= full or columns or resembles_header(cells)):
-            return place
-    return full if required else None
-
-
-def _headless(rows: Iterator[Row], tally: Counter[str], *, doubt: bool) -> Iterator[Row]:
-    first = None
-    for line, cells in rows:
-        while not cells[-1]:
-            cells.pop()
-        doubt = doubt and cells[1:2] != first
-        first = first or cells[1:2]
-        yield line, cells
-    tally["first row read as a fact, though its relation never recurs (if it is a header, pass --columns)"] += doubt
-
-
-def _refuse_possible_header(rows: list[Row], columns: Sequence[str] | None) -> None:
-    for place, (line, cells) in enumerate(rows[:10]):
-        below = {cell for _, others in rows[place + 1 :] for cell in others}
-        if (is_header(cells, columns) or resembles_header(cells)) and not below.issuperset(filter(None, cells)):
-            cause = "looks like a header, but has rows above it" if place else "may be a header or a fact"
-            raise LineError(
-                line,
-                f"{cells[:6]} {cause}. If it is a header, put it first and name the columns with --columns "
-                "HEAD,RELATION,TAIL. If it is a fact, pass --no-header",
-            )
-
-
-def _find_delimiter(lines: list[str]) -> str:
+def find_delimiter(sample: list[str], earlier: str | None) -> str:
     """The delimiter that gives the most lines three fields. Tabs win a draw, as they hardly occur in labels."""
-    hint = re.fullmatch(r"sep=(.)\s*", lines[0]) if lines else None
-    if hint:
+    if hint := sample and re.fullmatch(r"sep=(.)\s*", sample[0]):
         return hint[1]
+    lines = [line for line in sample if not line.startswith("# ")] or sample
     unquoted = [re.sub(r'(?<![^\t,;| ])"(?:[^"]|"")*"(?![^\t,;|\s])', "", line) for line in lines]
+    if all("\t" in line for line in unquoted):
+        return "\t"
     fits = {mark: sum(line.count(mark) >= 2 for line in unquoted) for mark in _DELIMITERS}
     best = [mark for mark in _DELIMITERS if fits[mark] == max(fits.values())]
     if not fits[best[0]]:
-        return max(_DELIMITERS, key=lambda mark: sum(mark in line for line in unquoted))
+        mark = max(_DELIMITERS, key=lambda mark: sum(mark in line for line in unquoted))
+        spaced = len({line.strip().count(" ") for line in unquoted[1:]}) <= 1
+        return " " if spaced and not any(mark in line for line in unquoted) else mark
     if len(best) > 1 and best[0] != "\t":
+        if earlier in best:
+            return earlier
         raise LineError(1, f"both {best[0]!r} and {best[1]!r} could separate the fields. Name one with --delimiter")
     return best[0]
 
 
-def _split(lines: Iterable[str], delimiter: str) -> Iterator[Row]:
-    """The rows that hold anything, without the spaces around their fields."""
+def split(lines: Iterable[str], delimiter: str) -> Iterator[Row]:
     numbered = enumerate(lines, start=1)
     for number, line in numbered:
         if len(line) > MAX_LABEL and max(map(len, line.split(delimiter))) > MAX_LABEL:
             raise LineError(number, f"a field is longer than the limit of {MAX_LABEL:,} characters")
-        if '"' in line:
-            cells = _split_tabs(line) if delimiter == "\t" else _split_quoted(number, line, numbered, delimiter)
+        if '"' not in line:
+            yield number, line.rstrip().split(delimiter)
+        elif delimiter == "\t":
+            yield number, _split_tabs(line)
         else:
-            cells = line.split(delimiter)
-        cells = list(map(str.strip, cells))
-        if any(cells):
-            yield number, cells
+            yield number, _split_quoted(number, line, numbered, delimiter)
 
 
 def _split_tabs(line: str) -> list[str]:

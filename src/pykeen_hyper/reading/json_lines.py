@@ -1,16 +1,21 @@
-"""Files with one JSON object on each line. The native form is ``{"head", "relation", "tail", "qualifiers"}``."""
+"""JSON objects, as lines or as one array. The native form is ``{"head", "relation", "tail", "qualifiers"}``."""
 
+import gzip
 import json
 import re
 from collections import Counter
-from collections.abc import Callable, Iterable, Iterator, Sequence
-from typing import Any
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import nullcontext
+from pathlib import Path
+from typing import IO, Any
 
+from ..escapes import printable
+from .names import names_a_triple
+from .statements import Labelled
 from .text import MAX_LINE, LineError, Row, is_text
 
 #: From an object to the statements in it. It raises ValueError with the cause of a fault.
 Converter = Callable[[dict[str, Any], Counter[str]], Iterable[list[str]]]
-_FIELDS = ("head", "relation", "tail")
 
 
 def _distinct_keys(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
@@ -23,46 +28,68 @@ def _distinct_keys(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
 
 
 # Numbers stay as they are written, since labels are text.
-_decode = json.JSONDecoder(parse_int=str, parse_float=str, object_pairs_hook=_distinct_keys).decode
+_decode = json.JSONDecoder(parse_int=str, parse_float=str, object_pairs_hook=_distinct_keys).raw_decode
+_encode = json.JSONEncoder(ensure_ascii=False).encode
+_BETWEEN = re.compile(r"[\s,\[\]]*")
 
 
-def _indented_object(number: int, opening: str, rest: Iterator[tuple[int, str]]) -> str:
-    """An object that is spread over lines ends at the brace below its opening one."""
-    closing, parts, length = opening.rstrip().replace("{", "}"), [opening], 0
-    for _, line in rest:
-        parts.append(line)
-        length += len(line)
-        if length > MAX_LINE:
-            raise LineError(number, f"the object is longer than the limit of {MAX_LINE:,} characters")
-        if line.startswith(closing):
-            break
-    return "".join(parts)
-
-
-def read_objects(lines: Iterable[str]) -> Iterator[tuple[int, dict[str, Any]]]:
-    """Each line's object. The lines may also make up one array, as in Wikidata's dump."""
-    open_array = False
-    number = 0
-    numbered = enumerate(lines, start=1)
-    for number, line in numbered:
-        line = (_indented_object(number, line, numbered) if line.strip() == "{" else line).strip().removesuffix(",")
-        if line in ("", "[", "]"):
-            open_array = line == "[" or (open_array and not line)
-            continue
-        try:
-            value = _decode(line)
-        except RecursionError:
-            raise LineError(number, "the JSON is nested deeper than Python's limit of about 1,000 levels") from None
-        except json.JSONDecodeError as error:
-            raise LineError(number + error.lineno - 1, f"not JSON ({error.msg}, column {error.colno})") from error
-        except ValueError as error:
-            raise LineError(number, str(error)) from error
-        for record in value if isinstance(value, list) else (value,):
+def read_objects(lines: Iterator[str]) -> Iterator[tuple[int, dict[str, Any]]]:
+    """The objects of a file, each after the number of its line. They may stand alone or in an array."""
+    depth = read = 0
+    for text in lines:
+        read += 1
+        number, start = read, 0
+        while True:
+            if text[start : start + 1] != "{":
+                between = _BETWEEN.match(text, start)[0]  # type: ignore[index]
+                depth += between.count("[") - between.count("]")
+                number, start = number + between.count("\n"), start + len(between)
+                if start == len(text):
+                    break
+            try:
+                record, end = _decode(text, start)
+            except json.JSONDecodeError as error:
+                # An indented object goes on in the next lines. Doubling the text keeps the retries few.
+                more = _lines_up_to(lines, len(text) - start) if error.pos >= len(text.rstrip()) else []
+                if not more:
+                    line = number + text.count("\n", start, min(error.pos, len(text.rstrip())))
+                    raise LineError(line, f"not JSON ({error.msg}, column {error.colno})") from error
+                if len(text) - start > MAX_LINE:
+                    raise LineError(number, f"the object is longer than the limit of {MAX_LINE:,} characters") from None
+                text, start, read = text[start:] + "".join(more), 0, read + len(more)
+                continue
+            except RecursionError:
+                raise LineError(number, "the JSON is nested deeper than Python's limit of about 1,000 levels") from None
+            except ValueError as error:
+                raise LineError(number, str(error)) from error
             if not isinstance(record, dict):
-                raise LineError(number, "each line must hold a JSON object")
+                raise LineError(number, 'each statement must be a JSON object, with "head", "relation" and "tail"')
             yield number, record
-    if open_array:
-        raise LineError(number, "the file ends before its closing ], so it is cut short")
+            if end + 1 >= len(text) and text[-1] in "}\n":
+                break
+            number, start = number + text.count("\n", start, end), end
+    if depth:
+        raise LineError(read, "the file ends before its closing ], so it is cut short")
+
+
+def _lines_up_to(lines: Iterator[str], size: int) -> list[str]:
+    taken = []
+    while size > 0 and (line := next(lines, "")):
+        taken.append(line)
+        size -= len(line)
+    return taken
+
+
+def unwrapped(objects: Iterable[tuple[int, dict[str, Any]]]) -> Iterator[tuple[int, Any]]:
+    """KGX and NetworkX write one object, with a list of edges in it."""
+    for number, record in objects:
+        yield from ((number, edge) for edge in record[key]) if (key := edge_list(record)) else [(number, record)]
+
+
+def edge_list(record: dict[str, Any]) -> str | None:
+    """The key under which an object holds the records."""
+    lists = (key for key in ("edges", "links", "triples", "statements") if isinstance(record.get(key), list))
+    return None if names_a_triple(list(record)) else next(lists, None)
 
 
 def convert_objects(
@@ -86,23 +113,12 @@ def label(value: Any) -> str:
     return value
 
 
-def native(record: dict[str, Any], _: Counter[str]) -> Iterator[list[str]]:
-    if missing := [name for name in _FIELDS if name not in record]:
-        raise ValueError(f"the object has no {missing[0]!r}; it needs head, relation and tail, and may have qualifiers")
-    if len(record) > 3 + ("qualifiers" in record):
-        extra = next(name for name in record if name not in (*_FIELDS, "qualifiers"))
-        raise ValueError(f'{extra!r} is no field of a statement. Put it under "qualifiers", as [key, value]')
-    row = [record["head"], record["relation"], record["tail"]]
-    qualifiers = record.get("qualifiers") or ()
-    for pair in map(list, qualifiers.items()) if isinstance(qualifiers, dict) else qualifiers:
-        if not isinstance(pair, list) or len(pair) != 2:
-            raise ValueError("each qualifier must be a pair, [key, value]")
-        for value in pair[1] if isinstance(pair[1], list) and pair[1] else pair[1:]:
-            row += (pair[0], value)
-    yield list(map(label, row))
+def native_line(statement: Labelled) -> bytes:
+    line = _encode(dict(zip(("head", "relation", "tail", "qualifiers"), statement, strict=True)))
+    return f"{printable(line)}\n".encode()
 
 
-def native_line(head: str, relation: str, tail: str, qualifiers: Sequence[Sequence[str]]) -> str:
-    record = {"head": head, "relation": relation, "tail": tail, "qualifiers": qualifiers}
-    # These count as line ends in some readers.
-    return re.sub("[\x85\u2028\u2029]", lambda match: f"\\u{ord(match[0]):04x}", json.dumps(record, ensure_ascii=False))
+def write_native(file: IO[bytes], statements: Iterable[Labelled], path: Path | None = None) -> None:
+    """Gzipped, if the file's ``path`` ends in .gz."""
+    with gzip.open(file, "wb") if path and path.suffix == ".gz" else nullcontext(file) as out:
+        out.writelines(map(native_line, statements))

@@ -4,7 +4,7 @@ import re
 from decimal import Decimal, InvalidOperation
 
 POLICIES = ("bin", "keep", "drop")
-_YEAR = re.compile(r"\+?(-?)0*(\d+)")
+_YEAR = re.compile(r"\+?(-?)0*(\d[\d#]*)")
 
 
 class Text(str):
@@ -55,13 +55,29 @@ class Number(Text):
         return f"number {float(start):g} to {float(start + size):g} {unit}".rstrip()
 
 
+def wikibase_time(time: str, precision: int) -> Text:
+    """Below a year's precision, any date in a decade or century stands for it, so it is named by its first year."""
+    match = _YEAR.match(time)
+    if precision >= 9 or not match:
+        return Date(time)
+    # Decades start with a year that ends in 0, but centuries and millennia with one that ends in 1.
+    size, start = 10 ** (9 - precision), precision in (6, 7)
+    return Category(
+        f"{match[1] or '+'}{max(int(match[2]) - start, 0) // size * size + start:04}-00-00T00:00:00Z/{precision}"
+    )
+
+
+def label_of(value: Text, policy: str) -> str | None:
+    return str(value) if policy == "keep" else value.binned() if policy == "bin" else None
+
+
 def resolve(row: list[str], policy: str, tally: dict[str, int]) -> list[str] | None:
     """A row of labels with the policy applied to its literals, or None if its tail is dropped."""
     out = row[:2]
     for place in range(2, len(row), 2):
         value: str | None = row[place]
         if isinstance(value, Text):
-            value = str(value) if policy == "keep" else value.binned() if policy == "bin" else None
+            value = label_of(value, policy)
             if value is None:
                 tally[
                     "statements dropped for a literal tail" if place == 2 else "qualifiers dropped for a literal value"

@@ -1,19 +1,28 @@
-"""N-Triples and Turtle. What is said of a triple's reifier (RDF 1.2, or RDF-star's syntax) becomes its qualifiers."""
+"""RDF. What is said of a triple's reifier (RDF 1.2, RDF-star or rdf:Statement) becomes its qualifiers."""
 
 import io
 import re
 from collections import Counter, defaultdict
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Iterable, Iterator
+from itertools import chain
+from pathlib import PurePath
 from typing import Any
 
 from .literals import Category, Date, Number, Text
 from .text import MAX_NESTING, LineError, Row
+from .wikibase import Triple, split_claims
 
-_REIFIES = "http://www.w3.org/1999/02/22-rdf-syntax-ns#reifies"
+_RDF, _OWL = "http://www.w3.org/1999/02/22-rdf-syntax-ns#", "http://www.w3.org/2002/07/owl#"
+_PARTS = {_RDF + name: i for i, name in enumerate(("subject", "predicate", "object"))} | {
+    f"{_OWL}annotated{name}": i for i, name in enumerate(("Source", "Property", "Target"))
+}
+_QUAD = re.compile(r"""\s*(?:(?:<[^<>]*+>|_:\S++|"(?:[^"\\]|\\.)*+"(?:@[\w-]++|\^\^<[^<>]*+>)?+)\s*+){4}\.\s*""")
 _NUMBERS = re.compile(r"(.*[iI]nteger|decimal|double|float|.*[iI]nt|.*[lL]ong|.*[sS]hort|.*[bB]yte)")
 _DATES = ("date", "dateTime", "dateTimeStamp", "gYear", "gYearMonth")
 #: Strings, comments and IRIs, which may hold anything, and the marks that open and close a quoted triple
 _MARKS = re.compile(r'"(?:[^"\\\n]|\\.)*+"|<<|>>|<[^<>\s]*+>|#.*')
+#: Stands for all the text that will be dropped, which makes up most of a dump
+_UNREAD = Text('""')
 
 
 class _Checked(io.RawIOBase):
@@ -32,6 +41,9 @@ class _Checked(io.RawIOBase):
                     self.depth = max(0, self.depth + (mark[0] == "<<") - (mark[0] == ">>"))
                     if self.depth > MAX_NESTING:
                         raise LineError(item[0], f"triples are nested deeper than the limit of {MAX_NESTING}")
+            # XML entities that each repeat the one before grow without bound.
+            if "<!ENTITY" in item[1] and re.search(r"<!ENTITY[^>&]*&[^>&]*&", item[1]):
+                raise LineError(item[0], "an XML entity may refer to at most one other")
             self.pending += item[1].encode()
         size = min(len(buffer), len(self.pending))
         buffer[:size] = self.pending[:size]
@@ -42,15 +54,17 @@ class _Checked(io.RawIOBase):
 class _Labels:
     """Terms as labels. The parser names anonymous nodes at random, so they are renamed in order of appearance."""
 
-    def __init__(self, file_name: str) -> None:
+    def __init__(self, file_name: str, literals: str) -> None:
         import pyoxigraph
 
-        self.terms, self.file_name = pyoxigraph, file_name
+        self.terms, self.file_name, self.literals = pyoxigraph, file_name, literals
+        #: One copy of each
+        self.iris: dict[str, str] = {}
         self.blanks: dict[str, str] = {}
 
     def __call__(self, term: Any) -> str:
         if type(term) is self.terms.NamedNode:
-            return term.value
+            return self.iris.setdefault(iri := term.value, iri)
         if type(term) is self.terms.BlankNode:
             if len(term.value) < 28:  # named by the file
                 return f"_:{term.value}"
@@ -62,41 +76,67 @@ class _Labels:
             return Category({"1": "true", "0": "false"}.get(term.value, term.value))
         if kind in _DATES or _NUMBERS.fullmatch(kind):
             return (Date if kind in _DATES else Number)(term.value)
+        if self.literals != "keep":
+            return _UNREAD
         return Text(f'"{term.value}"@{term.language}' if term.language else f'"{term.value}"')
 
 
-def read_rdf(lines: Callable[[], Iterable[str]], file_name: str, tally: Counter[str]) -> Iterator[Row]:
-    """Turtle includes N-Triples, and RDF-star's ``<< s p o >>``. The parser gives no line numbers but for faults."""
+def is_rdf(sample: list[str]) -> bool:
+    """Whether a file's first lines are RDF, in any syntax."""
+    first = next((line.strip() for line in sample if not line.startswith("#")), "")
+    return bool(re.match(r"@prefix |@base |(?i:prefix) +\S*: *<|<\?xml|<rdf:RDF|(<\S*>|_:\S+) +<\S*> .*\.$", first))
+
+
+def _syntax(sample: list[str], name: PurePath) -> str:
+    """TriG includes Turtle, N-Triples and RDF-star's ``<< s p o >>``."""
+    if sample and re.match(r"\s*<(\?xml|!--|!DOCTYPE|\w+:RDF\b)", sample[0]):
+        return "rdf"
+    return "nq" if name.suffix.lower() == ".nq" or any(map(_QUAD.fullmatch, sample)) else "trig"
+
+
+def read_rdf(
+    lines: Iterable[str], sample: list[str], name: PurePath, literals: str, tally: Counter[str]
+) -> Iterator[Row]:
+    """A reifier may be described before it is introduced, so a file is held until its end."""
     import pyoxigraph
 
-    def triples() -> Iterator[Any]:
-        return pyoxigraph.parse(io.BufferedReader(_Checked(lines())), pyoxigraph.RdfFormat.TURTLE, base_iri="file:///")
-
-    label = _Labels(file_name)
+    syntax, label = pyoxigraph.RdfFormat.from_extension(_syntax(sample, name)), _Labels(name.name, literals)
+    triples: list[Triple] = []
+    reified: dict[str, list[Triple]] = defaultdict(list)
+    graphs = set()
     try:
-        # A reifier may be described before it is introduced, so files that have any are held until their end.
-        if any(mark in line for line in lines() for mark in ("<<", "{|", "~")):
-            yield from _with_reifiers(triples(), label, tally)
-        else:
-            for triple in triples():
-                yield 0, [label(triple.subject), triple.predicate.value, label(triple.object)]
+        # Real dumps have IRIs that are slightly invalid.
+        for quad in pyoxigraph.parse(io.BufferedReader(_Checked(lines)), syntax, base_iri="file:///", lenient=True):
+            subject, predicate, value, graph = quad
+            if type(value) is pyoxigraph.Triple and predicate.value == _RDF + "reifies":
+                reified[label(subject)].append(tuple(map(label, value)))
+            else:
+                triples.append((label(subject), label(predicate), label(value)))
+            if type(graph) is not pyoxigraph.DefaultGraph:
+                graphs.add(graph)
     except SyntaxError as error:
         raise LineError(error.lineno or 0, f"not valid RDF: {error.msg}") from error
+    tally["names of graphs left out"] += len(graphs)
+    if _RDF + "subject" in label.iris or _OWL + "annotatedSource" in label.iris:
+        triples = _without_reification(triples, reified)
+    claims, triples = split_claims(triples, label.iris, tally)
+    rows = _with_reifiers(triples, reified, tally) if reified else map(list, triples)
+    return ((0, row) for row in chain(claims, rows))
 
 
-def _with_reifiers(triples: Iterable[Any], label: _Labels, tally: Counter[str]) -> Iterator[Row]:
-    shared: dict[str, str] = {}
+def _without_reification(triples: list[Triple], reified: dict[str, list[Triple]]) -> list[Triple]:
+    """An rdf:Statement or owl:Axiom spells out its triple in three others. It joins the ``reified``."""
+    parts: dict[str, dict[int, str]] = defaultdict(dict)
+    for subject, predicate, value in triples:
+        if predicate in _PARTS:
+            parts[subject][_PARTS[predicate]] = value
+    whole = {node: [(found[0], found[1], found[2])] for node, found in parts.items() if len(found) == 3}
+    reified |= whole
+    classes = (_RDF + "Statement", _OWL + "Axiom")
+    return [triple for triple in triples if triple[0] not in whole or not (triple[1] in _PARTS or triple[2] in classes)]
 
-    def labels(triple: Any) -> tuple[str, ...]:
-        terms = (label(triple.subject), triple.predicate.value, label(triple.object))
-        return tuple(shared.setdefault(term, term) if type(term) is str else term for term in terms)
 
-    plain, reified = [], defaultdict(list)
-    for triple in triples:
-        if triple.predicate.value == _REIFIES and type(triple.object) is label.terms.Triple:
-            reified[label(triple.subject)].append(labels(triple.object))
-        else:
-            plain.append(labels(triple))
+def _with_reifiers(plain: list[Triple], reified: dict[str, list[Triple]], tally: Counter[str]) -> Iterator[list[str]]:
     qualifiers: dict[str, list[str]] = defaultdict(list)
     for subject, *pair in plain:
         if subject in reified:
@@ -106,9 +146,9 @@ def _with_reifiers(triples: Iterable[Any], label: _Labels, tally: Counter[str]) 
     for main in plain:
         unasserted.discard(main)
         if main[0] not in reified and main not in qualified:
-            yield 0, list(main)
+            yield list(main)
     for reifier, pairs in qualifiers.items():
         for main in reified[reifier]:
-            yield 0, [*main, *pairs]
+            yield [*main, *pairs]
     tally["quoted triples read as facts, though the file does not assert them"] += len(unasserted & qualified)
     tally["quoted triples skipped that are neither asserted nor described"] += len(unasserted - qualified)

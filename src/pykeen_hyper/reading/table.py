@@ -1,131 +1,150 @@
-"""Tables with a header: three columns hold the triple, and every other is a qualifier named by its header."""
+"""From a table and its layout to statements."""
 
-import re
+import json
 from collections import Counter
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterator
+from typing import Any
 
-from .text import LineError, Row
+import numpy as np
 
-#: The usual names of the three columns, in lower case and without separators, the likeliest first
-_USUAL = (
-    ("head", "subject", "startid", "start", "source", "from", "node1", "entity1", "src", "subj", "sub", "h", "s", "e1"),
-    ("relation", "predicate", "relationship", "property", "rel", "pred", "edge", "type", "label", "r", "p"),
-    ("tail", "object", "endid", "end", "target", "to", "node2", "entity2", "dst", "destination", "obj", "t", "o", "e2"),
-)
-#: Names that belong together, which settles a header such as subject, predicate, object, source
-_PAIRED = {"head": "tail", "subject": "object", "startid": "endid", "source": "target"}
-_ENDINGS = ("", "id", "entity", "node", "name", "label", "type")
+from . import names, neo4j
+from .layout import BINNED, LEFT_OUT, NAMED, TRIPLE, Layout, Role, value_label
+from .rows import Rows, spread
+from .statements import Arrays
+from .text import MAX_QUALIFIERS, LineError
 
-
-def _plain(name: str) -> str:
-    """Neo4j writes :START_ID(Person), personId:START_ID or _start."""
-    neo4j = re.search(r":(START_ID|END_ID|TYPE)\b", name, re.IGNORECASE)
-    return re.sub(r"[\W_]", "", neo4j[1] if neo4j else name).lower()
+#: Each qualifier's row, and its key and value
+Pairs = tuple[np.ndarray, np.ndarray]
 
 
-def _matches(header: Sequence[str]) -> list[list[int]]:
-    """For each of the three parts, the columns with the likeliest of its usual names."""
-    plain = [_plain(name) for name in header]
-    for marks in ((":START_ID", ":TYPE", ":END_ID"), ("_START", "_TYPE", "_END")):
-        exact = [
-            [i for i, name in enumerate(header) if mark == name.upper() or (":" in mark and mark in name.upper())]
-            for mark in marks
-        ]
-        if all(exact):
-            return exact
-    paired = next(([head, tail] for head, tail in _PAIRED.items() if head in plain and tail in plain), None)
-    usual = (paired[:1], _USUAL[1], paired[1:]) if paired else _USUAL
-    found = []
-    for names in usual:
-        spellings = (name + ending for name in names for ending in (_ENDINGS if len(name) > 2 else ("",)))
-        best = next((spelling for spelling in spellings if spelling in plain), None)
-        found.append([i for i, name in enumerate(plain) if name == best])
-    return found
+def read_table(rows: Rows, layout: Layout, tally: Counter[str]) -> Arrays:
+    """The statements, as codes of ``rows.labels``, to which the labels that arise here are added."""
+    if layout.header and rows.width > len(layout.names):
+        row = int(np.argmax(rows.widths > len(layout.names)))
+        cause = f"the row has {rows.widths[row]} fields, but the header has {len(layout.names)}"
+        raise LineError(int(rows.lines[row]), cause)
+    triples = np.stack([_main_column(rows, layout, role) for role in TRIPLE], axis=1)
+    parts = [(np.zeros(0, np.int64), np.zeros((0, 2), np.int64)), *_qualifiers(rows, layout, tally)]
+    statements = Arrays.of(triples, *map(np.concatenate, zip(*parts, strict=True)))
+    _check(statements, rows, layout)
+    return statements
 
 
-def is_header(cells: Sequence[str], columns: Sequence[str] | None) -> bool:
-    if columns:
-        return {name.strip().casefold() for name in columns} <= {cell.strip().casefold() for cell in cells}
-    return all(_matches(cells))
+def _added(rows: Rows, labels: list[str]) -> np.ndarray:
+    rows.labels.extend(labels)
+    return np.arange(len(rows.labels) - len(labels), len(rows.labels)) * np.fromiter(map(bool, labels), bool)
 
 
-def resembles_header(cells: Sequence[str]) -> bool:
-    """Two usual names are no accident, unless they are single letters."""
-    return sum(any(len(cells[i].strip()) > 2 for i in found) for found in _matches(cells)) >= 2
+def _main_column(rows: Rows, layout: Layout, role: Role) -> np.ndarray:
+    if role not in layout.roles:
+        return _added(rows, [layout.relation or ""]).repeat(len(rows))
+    place = layout.roles.index(role)
+    if not (prefix := layout.prefixes.get(role)):
+        return rows.column(place)
+    distinct, inverse = np.unique(rows.column(place), return_inverse=True)
+    return _added(rows, [prefix + rows.labels[code] if code else "" for code in distinct.tolist()])[inverse]
 
 
-def _triple_columns(line: int, header: Sequence[str], columns: Sequence[str] | None) -> list[int]:
-    if columns:
-        found = [[i for i, cell in enumerate(header) if cell.casefold() == name.strip().casefold()] for name in columns]
-    else:
-        found = _matches(header)
-        if not any(found) and len(header) == 3:
-            return [0, 1, 2]
-    for part, wanted, places in zip(("head", "relation", "tail"), columns or [""] * 3, found, strict=True):
-        if len(places) != 1:
-            problem = (
-                "several columns could be"
-                if places
-                else f"no column {wanted!r} for"
-                if wanted
-                else "no column is named as"
-            )
-            raise LineError(
-                line,
-                f"{problem} the {part} among {list(header)[:12]}. Name the three with --columns HEAD,RELATION,TAIL",
-            )
-    return [places[0] for places in found]
+def _qualifiers(rows: Rows, layout: Layout, tally: Counter[str]) -> Iterator[Pairs]:
+    for place, (name, role) in enumerate(zip(layout.names, layout.roles, strict=True)):
+        if role in LEFT_OUT:
+            tally[f"values left out of the column {name!r} ({role})"] += int(np.count_nonzero(rows.column(place)))
+        elif role == Role.KEY:
+            pairs = np.stack([rows.column(place), rows.column(place + 1)], axis=1)
+            yield np.flatnonzero(pairs.any(1)), pairs[pairs.any(1)]
+        elif role == Role.PAIRS:
+            yield _expanded(rows, place, _listed_pairs)
+        elif role in NAMED:
+            yield _named_pairs(rows, place, layout, tally)
+    if layout.ragged:
+        owners, places = spread(rows.starts + 3, np.maximum(rows.widths - 2, 0) // 2, step=2)
+        has_value = places + 1 < (rows.starts + rows.widths)[owners]
+        yield owners, np.stack([rows.codes[places], rows.codes.take(places + 1, mode="clip") * has_value], axis=1)
 
 
-def read_table(
-    line: int, header: Sequence[str], rows: Iterable[Row], columns: Sequence[str] | None, tally: Counter[str]
-) -> Iterator[Row]:
-    """The statements in the rows below a header, which is on ``line``."""
-    header = [name.strip() for name in header]
-    head, relation, tail = triple = _triple_columns(line, header, columns)
-    others = [i for i in range(len(header)) if i not in triple]
-    keys = {i: re.sub(r":(string|int|long|float|double|boolean|date|datetime)$", "", header[i]) for i in others}
-    if header[head] == "_start":  # APOC's export lists nodes in the same table
-        rows, keys = _relationships(rows, triple, tally), {i: key for i, key in keys.items() if key != "_id"}
-    if others and others[0] == 0 and header[0] in ("", "Unnamed: 0"):
-        del keys[0]
-        tally["unnamed first column left out as an index"] += 1
-    pairs = _key_value_columns(keys)
-    named = [(i, key) for i, key in keys.items() if key and not any(i in pair for pair in pairs)]
-    unnamed, width = [i for i, key in keys.items() if not key], len(header)
-    for line, cells in rows:
-        if len(cells) != width:
-            if any(cells[width:]):
-                raise LineError(line, f"the row has {len(cells)} fields, but the header has {width}")
-            cells = [*cells, *[""] * width][:width]
-        row = [cells[head], cells[relation], cells[tail]]
-        if row[0] == header[head] and cells == header:
-            tally["repeated headers skipped"] += 1
-            continue
-        for i, key in named:
-            if cells[i]:
-                row += (key, cells[i])
-        for key_column, value_column in pairs:
-            if cells[key_column] or cells[value_column]:
-                row += (cells[key_column], cells[value_column])
-        if unnamed and (filled := [i for i in unnamed if cells[i]]):
-            raise LineError(line, f"column {filled[0] + 1} holds {cells[filled[0]]!r}, but has no name in the header")
-        yield line, row
+def _named_pairs(rows: Rows, place: int, layout: Layout, tally: Counter[str]) -> Pairs:
+    name, role = layout.names[place], layout.roles[place]
+    key = neo4j.key_of(name)
+    # KGX and KGTK separate the values of a list by bars.
+    barred = any(names.places_of(marks, layout.names) for marks in (["id", "subject", "object"], ["node1", "node2"]))
+    separator = None if layout.verbatim else ";" if neo4j.is_array(name) else "|" if barred else None
+
+    def pairs(cell: str) -> list[str]:
+        labels = (value_label(item, role, layout.literals) for item in _items(cell, separator) if item)
+        return [part for label in labels if label for part in (key, label)]
+
+    owners, codes = _expanded(rows, place, pairs)
+    if role in BINNED and layout.literals != "keep":
+        filled, kept = int(np.count_nonzero(rows.column(place))), len(np.unique(owners))
+        tally["qualifiers dropped for a literal value"] += filled - kept
+        tally["dates and numbers binned"] += len(owners) * (layout.literals == "bin")
+    return owners, codes
 
 
-def _key_value_columns(keys: dict[int, str]) -> list[tuple[int, int]]:
-    """Neighbours such as key1, value1 spell out a qualifier between them."""
-    plain = {i: re.sub(r"\d|qualifier|qual", "", _plain(key)) for i, key in keys.items()}
-    return [
-        (i, i + 1)
-        for i, name in plain.items()
-        if name in ("key", "relation", "property", "qkey") and plain.get(i + 1) in ("value", "entity", "qvalue")
-    ]
+def _items(cell: str, separator: str | None) -> list[str]:
+    if cell.startswith('["'):
+        try:
+            items = json.loads(cell)
+        except (ValueError, RecursionError):
+            return [cell]
+        return items if all(isinstance(item, str) for item in items) else [cell]
+    return [item.strip() for item in cell.split(separator)] if separator else [cell]
 
 
-def _relationships(rows: Iterable[Row], triple: Sequence[int], tally: Counter[str]) -> Iterator[Row]:
-    for line, cells in rows:
-        if any(i < len(cells) and cells[i] for i in triple):
-            yield line, cells
-        else:
-            tally["rows skipped that describe nodes"] += 1
+def _listed_pairs(cell: str) -> list[str]:
+    """The native form: a list of [key, value], or a dictionary. A list of values gives a qualifier for each."""
+    listed: Any = json.loads(cell, parse_int=str, parse_float=str)
+    row: list[Any] = []
+    for pair in map(list, listed.items()) if isinstance(listed, dict) else listed:
+        if not isinstance(pair, list) or len(pair) != 2:
+            raise ValueError
+        for value in pair[1] if isinstance(pair[1], list) and pair[1] else pair[1:]:
+            row += (pair[0], value)
+    if not all(isinstance(label, str) for label in row):
+        raise ValueError
+    return row
+
+
+def _expanded(rows: Rows, place: int, pairs: Callable[[str], list[str]]) -> Pairs:
+    """``pairs`` gives the keys and values in a cell. It is called once for each distinct one."""
+    distinct, inverse = np.unique(rows.column(place), return_inverse=True)
+    labels, counts = [], np.zeros(len(distinct), np.int64)
+    for i, code in enumerate(distinct.tolist()):
+        try:
+            found = pairs(rows.labels[code]) if code else []
+        except (ValueError, TypeError, RecursionError) as error:
+            cause = f'each qualifier must be a pair of labels, as in [["key", "value"]], not {rows.labels[code]:.60}'
+            raise LineError(int(rows.lines[np.argmax(inverse == i)]), cause) from error
+        labels += found
+        counts[i] = len(found) // 2
+    owners, places = spread((counts.cumsum() - counts)[inverse], counts[inverse])
+    return owners, _added(rows, labels).reshape(-1, 2)[places]
+
+
+def _check(statements: Arrays, rows: Rows, layout: Layout) -> None:
+    if statements.triples.all() and statements.qualifiers.all() and statements.counts.max(initial=0) <= MAX_QUALIFIERS:
+        return
+    empty = np.diff(np.r_[0, (statements.qualifiers == 0).any(1).cumsum()][statements.offsets])
+    row = int(np.argmax(~statements.triples.all(1) | (empty > 0) | (statements.counts > MAX_QUALIFIERS)))
+    codes = np.r_[statements.triples[row], statements.qualifiers[slice(*statements.offsets[row : row + 2])].ravel()]
+    raise LineError(int(rows.lines[row]), _fault([rows.labels[code] for code in codes], rows.cells(row), layout))
+
+
+def _fault(row: list[str], cells: list[str], layout: Layout) -> str:
+    if len(cells) < 3 and not layout.header and layout.relation is None:
+        advice = ". To give all rows one relation, pass --relation NAME" * (len(cells) == 2)
+        found = [cell[:60] for cell in cells]
+        return f"a statement needs a head, a relation and a tail, but the row has only {found}{advice}"
+    if all(row):
+        return f"the statement has more than the limit of {MAX_QUALIFIERS:,} qualifiers"
+    place = row.index("")
+    if place < 3:
+        return f"the {TRIPLE[place]} is empty"
+    if place % 2:
+        return f"the qualifier in field {place + 1} has no key"
+    advice = (
+        f". If field {place} is a column of values, pass --columns 1,2,3, or leave it out with --drop-columns {place}"
+    )
+    return (
+        f"the qualifier key {row[place - 1][:60]!r} has no value{advice * (layout.ragged and len(cells) == place == 4)}"
+    )

@@ -1,12 +1,18 @@
 """Opening files, and the limits on what they may hold."""
 
-import gzip
+import io
+import lzma
+import sys
+import zipfile
 import zlib
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import ExitStack, contextmanager
 from functools import partial
-from pathlib import Path
+from itertools import chain
+from pathlib import Path, PurePath
 from typing import IO, Any
+
+from xopen import xopen
 
 from ..errors import InputError
 
@@ -19,7 +25,7 @@ MAX_QUALIFIERS = 1000
 #: Levels of RDF triples within each other
 MAX_NESTING = 64
 
-#: A statement as labels, ``[head, relation, tail, key, value, ...]``, after the number of its line
+#: Labels or cells, after the number of their line
 Row = tuple[int, list[str]]
 
 
@@ -31,29 +37,81 @@ class LineError(Exception):
         self.line = line
 
 
+class EncodingError(LineError):
+    pass
+
+
 @contextmanager
-def _opened(path: Path, mode: str, **options: Any) -> Iterator[IO[Any]]:
-    opener: Any = gzip.open if path.suffix.lower() == ".gz" else open
+def opened(path: Path) -> Iterator[tuple[IO[bytes], PurePath]]:
+    """A file's bytes, unpacked, and the name that tells their format. `-` is standard input."""
     try:
-        with opener(path, mode, **options) as file:
-            yield file
-    except (OSError, EOFError, zlib.error, LookupError, UnicodeError) as error:
+        with ExitStack() as stack:
+            file: Any = sys.stdin.buffer if str(path) == "-" else stack.enter_context(path.open("rb"))
+            name = PurePath(path.name)
+            if name.suffix.lower() == ".zip":
+                archive = stack.enter_context(zipfile.ZipFile(file))
+                name = PurePath(member := _only_member(archive))
+                file = stack.enter_context(archive.open(member))
+            packed = name.suffix.lower() in (".gz", ".bz2", ".xz", ".zst")
+            name = PurePath(name.stem if packed else name.name)
+            if name.suffix.lower() in (".tar", ".tgz"):
+                raise LineError(0, "tar archives are not read. Unpack it, and name a file in it")
+            yield stack.enter_context(xopen(file, "rb", threads=0)), name
+    except LineError:
+        raise
+    except Exception as error:
+        # Each unpacker has an error class of its own.
+        expected = (
+            OSError,
+            EOFError,
+            UnicodeError,
+            NotImplementedError,
+            zlib.error,
+            lzma.LZMAError,
+            zipfile.BadZipFile,
+        )
+        if not isinstance(error, expected) and type(error).__name__ not in ("IsalError", "ZstdError", "error"):
+            raise
         raise InputError(f"{path}: cannot be read: {getattr(error, 'strerror', None) or error}.") from error
 
 
-def read_lines(path: Path, encoding: str | None) -> Iterator[str]:
-    # Undecodable bytes become lone surrogates, so that the line they are in can be named.
-    with _opened(path, "rt", encoding=encoding or "utf-8-sig", errors="surrogateescape", newline="") as file:
-        for number, line in enumerate(iter(partial(file.readline, MAX_LINE + 1), ""), start=1):
-            if len(line) > MAX_LINE:
-                raise LineError(number, f"the line is longer than the limit of {MAX_LINE:,} characters")
-            if "\0" in line or not (line.isascii() or is_text(line)):
-                raise LineError(
-                    number,
-                    f"this is not {encoding or 'UTF-8'} text. If it is no binary file, save it as UTF-8 or name its "
-                    "encoding, as in --encoding utf-16 or --encoding cp1252",
-                )
-            yield line
+def _only_member(archive: zipfile.ZipFile) -> str:
+    """macOS adds hidden files to an archive."""
+    files = [file for file in archive.infolist() if not file.is_dir() and PurePath(file.filename).name[0] != "."]
+    if len(files) != 1:
+        names = [file.filename for file in files[:5]]
+        raise LineError(0, f"the archive holds {len(files)} files, {names}. Unpack it, and name one")
+    if files[0].flag_bits & 1:
+        raise LineError(0, "the archive needs a password. Unpack it first")
+    return files[0].filename
+
+
+def read_lines(file: IO[bytes], encoding: str | None) -> Iterator[str]:
+    try:
+        # Undecodable bytes become lone surrogates, so that the line they are in can be named.
+        text = io.TextIOWrapper(file, encoding or "utf-8", errors="surrogateescape", newline="")
+    except LookupError as error:
+        raise LineError(0, f"cannot be read: {error}") from error
+    return chain.from_iterable(_blocks(text, encoding or "UTF-8"))
+
+
+def _blocks(text: IO[str], encoding: str) -> Iterator[list[str]]:
+    """Lines are checked many at a time, which is several times faster."""
+    before = 0
+    for block in iter(partial(text.read, 2**16), ""):
+        block += text.readline(MAX_LINE + 1)
+        lines = io.StringIO(block, newline="").readlines()
+        if "\0" in block or not is_text(block):
+            raise EncodingError(
+                before + 1 + next(i for i, line in enumerate(lines) if "\0" in line or not is_text(line)),
+                f"this is not {encoding} text. If it is no binary file, save it as UTF-8 or name its "
+                "encoding, as in --encoding utf-16 or --encoding cp1252",
+            )
+        before += len(lines)
+        if len(lines[-1]) > MAX_LINE:
+            raise LineError(before, f"the line is longer than the limit of {MAX_LINE:,} characters")
+        # Where exports were joined, each brings its byte-order mark.
+        yield [line.lstrip("\ufeff") for line in lines] if "\ufeff" in block else lines
 
 
 def is_text(line: str) -> bool:

@@ -5,14 +5,14 @@ from collections.abc import Iterator
 from typing import Any
 
 from .json_lines import label
-from .literals import Category, Date, Number, Text
+from .literals import Number, Text, wikibase_time
 
-_YEAR = 9  # as a precision
 _PREFIXES = {"item": "Q", "property": "P", "lexeme": "L"}
 
 
 def is_wikidata(record: dict[str, Any]) -> bool:
-    return "entities" in record or ("id" in record and ("claims" in record or "labels" in record))
+    parts = ("entities", "claims", "labels", "lemmas")
+    return any(isinstance(record.get(part), dict) for part in parts) or record.get("claims") == []
 
 
 def _value(snak: dict[str, Any]) -> str | None:
@@ -23,9 +23,7 @@ def _value(snak: dict[str, Any]) -> str | None:
     if kind == "wikibase-entityid":
         return label(value.get("id") or _PREFIXES[value["entity-type"]] + value["numeric-id"])
     if kind == "time":
-        # Below a year's precision, the digits of the year are not meant as they stand.
-        coarse = int(value.get("precision", _YEAR)) < _YEAR
-        return Category(f"{value['time']}/{value['precision']}") if coarse else Date(value["time"])
+        return wikibase_time(value["time"], int(value.get("precision", 9)))
     if kind == "quantity":
         return Number(
             value["amount"] if value["unit"] == "1" else f"{value['amount']} {value['unit'].rpartition('/')[2]}"
@@ -38,6 +36,8 @@ def _value(snak: dict[str, Any]) -> str | None:
 def wikidata(record: dict[str, Any], tally: Counter[str]) -> Iterator[list[str]]:
     # Special:EntityData wraps its entities, and an empty map is written as [].
     for entity in record["entities"].values() if "entities" in record else (record,):
+        tally["senses of lexemes left out"] += len(entity.get("senses") or ())
+        tally["forms of lexemes left out"] += len(entity.get("forms") or ())
         for claims in (entity.get("claims") or {}).values():
             for claim in claims:
                 if claim.get("rank") == "deprecated":

@@ -6,10 +6,11 @@ from typing import Any
 
 from .json_lines import label
 from .literals import Date, Number, Text
+from .names import as_relation
 
 
 def is_wikipeople(record: dict[str, Any]) -> bool:
-    return any(key.endswith("_h") for key in record)
+    return any(key.endswith("_h") for key in record) and not any(as_relation(key) for key in record)
 
 
 def _value(raw: Any) -> str:

@@ -1,9 +1,15 @@
-"""From a user's labels to a run's ids."""
+"""From a user's files and labels to a run's labels and ids."""
 
+import json
+import logging
+import re
+from collections import Counter
 from collections.abc import Iterable, Mapping, Sequence
 from difflib import get_close_matches
+from functools import cache, cached_property
 from itertools import islice
-from typing import NamedTuple
+from pathlib import Path
+from typing import Any, NamedTuple
 
 import torch
 from torch import Tensor
@@ -11,6 +17,15 @@ from torch import Tensor
 from ..bridge.factory import StatementFactory
 from ..errors import InputError
 from ..graph.statements import Statements, offsets_of
+from ..reading import values
+from ..reading.layout import Layout, stored_layout
+from ..reading.numbering import normal
+from ..reading.objects import cell
+from ..reading.roles import Earlier
+from ..reading.sources import Source, is_file, name_of, read, summarise
+from ..reading.text import EncodingError
+
+logger = logging.getLogger(__name__)
 
 #: Looking for close matches reads the whole vocabulary, so only a file's first unknown labels get them.
 _SUGGESTED = 3
@@ -26,9 +41,90 @@ def unknown_label(label: str, known: Mapping[str, int], kind: str, *, suggest: b
 
 
 def id_of(label: str, known: Mapping[str, int], kind: str) -> int:
-    if label not in known:
+    if (found := _Spellings(known).label(label)) not in known:
         raise InputError(unknown_label(label, known, kind))
-    return known[label]
+    return known[found]
+
+
+def rows_of(
+    source: Source, settings: Mapping[str, Any], options: Mapping[str, Any], factory: StatementFactory | None = None
+) -> list[list[str]]:
+    """A source's rows, ``[head, relation, tail, key, value, ...]``, read as a run with these settings read its own.
+
+    Labels may be new. With the run's ``factory``, those that it has in another spelling get that one.
+    """
+    layout, tally = Layout.from_json(stored_layout(settings)), Counter[str]()
+    earlier = Earlier(layout, factory.relation_to_id if factory else (), asking=True)
+    try:
+        found = read(source, tally, earlier, **{"literals": layout.literals, **options})
+    except InputError as error:
+        # The run's encoding is for the files that need it, as what the commands print is UTF-8.
+        again = layout.encoding and "encoding" not in options and is_file(source) and Path(str(source)).is_file()
+        if not (again and isinstance(error.__cause__, EncodingError)):
+            raise
+        return rows_of(source, settings, {**options, "encoding": layout.encoding}, factory)
+    if notes := summarise(tally):
+        logger.warning("%s: %s", name_of(source), notes)
+    rows = (found if layout.verbatim else found._replace(labels=list(map(normal, found.labels)))).rows()
+    if (settings.get("dataset_kwargs") or {}).get("qualifiers") is False:
+        rows = (row[:3] for row in rows)
+    return list(map(_Labels(factory).row, rows) if factory else rows)
+
+
+class _Spellings:
+    """A run's entities or relations, found also in another normal form and as a printed table shows them."""
+
+    def __init__(self, ids: Mapping[str, int]) -> None:
+        self.ids = ids
+
+    @cached_property
+    def _by_normal_form(self) -> dict[str, str]:
+        return {normal(label): label for label in self.ids if not label.isascii()}
+
+    def label(self, raw: Any) -> str:
+        if (text := cell(raw)) in self.ids:
+            return text
+        unescaped = re.sub(r"\\([btnfr]|u[\da-f]{4})", lambda match: json.loads(f'"{match[0]}"'), text)
+        for form in (text, unescaped, re.sub(r"^'(?=[-+=@])", "", unescaped), values.whole(text)):
+            if (label := form if form.isascii() else self._by_normal_form.get(normal(form), "")) in self.ids:
+                return label
+        return text
+
+
+class _Labels:
+    """A user's labels as the run has them. A date or amount gives its bin, if its relation or key has such bins."""
+
+    def __init__(self, factory: StatementFactory) -> None:
+        self.factory = factory
+        self.entities, self.relations = _Spellings(factory.entity_to_id), _Spellings(factory.relation_to_id)
+        self._values_of, self._value = cache(self._find_values), cache(self._find_value)
+
+    def row(self, row: Sequence[Any]) -> list[Any]:
+        """None stays, as an open place."""
+        spellings = (self.entities, self.relations)
+        labels: list[Any] = [raw if raw is None else spellings[place % 2].label(raw) for place, raw in enumerate(row)]
+        for place in range(2, len(row), 2):
+            text, key = labels[place], labels[place - 1]
+            # A tail that is an entity is never binned, but a qualifier's 150 may be an amount and a node's id too.
+            if text and key in self.relations.ids and (place > 2 or text not in self.entities.ids):
+                labels[place] = self._value(text, key, place == 2)
+        return labels
+
+    def _find_values(self, key: str, tails: bool) -> tuple[set[str], set[str]]:
+        """The values that a key has, or the tails of a relation, and their first words."""
+        facts = self.factory.statements
+        keys, ids = (facts.triples[:, 1:] if tails else facts.qualifiers).unbind(1)
+        labels = {self.factory.entity_id_to_label[i] for i in ids[keys == self.relations.ids[key]].unique().tolist()}
+        return labels, {label.split()[0] for label in labels if re.match(r"(year|number) -?\d", label)}
+
+    def _find_value(self, text: str, key: str, tail: bool) -> str:
+        readings = (values.as_time(text), values.as_amount(text), values.as_amount(text, ","))
+        if not (bins := [label for value in readings if value and (label := value.binned())]):
+            return text
+        seen, kinds = self._values_of(key, tail)
+        year = values.as_date(text)  # for a column of bare years
+        fitting = [label for label in bins if label.split()[0] in kinds]
+        return next((str(label) for label in (text, *bins, year) if label in seen), [*fitting, text][0])
 
 
 class Encoded(NamedTuple):
@@ -48,7 +144,7 @@ def encode(
     """Rows are ``[head, relation, tail, key, value, ...]``. In ``queries``, one entity is None."""
     vocabularies = (factory.entity_to_id, factory.relation_to_id)
     triples, pairs, counts, numbers, slots, errors = [], [], [], [], [], {}
-    for number, row in enumerate(rows):
+    for number, row in enumerate(map(_Labels(factory).row, rows)):
         ids = [0 if label is None else vocabularies[place % 2].get(label, -1) for place, label in enumerate(row)]
         if row.count(None) != queries or None in row[1::2]:
             errors[number] = "Ask for exactly one entity: the head, the tail or a qualifier's value."

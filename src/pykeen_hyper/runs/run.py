@@ -2,7 +2,6 @@
 
 import json
 import logging
-from collections import Counter
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
@@ -26,9 +25,9 @@ from ..errors import InputError, require_positive
 from ..graph.queries import QUALIFIER, Examples
 from ..graph.statements import Statements
 from ..models.scorer import reads_qualifiers
-from ..reading.sources import Source, name_of, read_rows
+from ..reading.sources import Source
 from . import export, metrics, summary, vectors
-from .labels import Encoded, encode, id_of
+from .labels import Encoded, encode, id_of, rows_of
 from .predict import Predictor
 
 logger = logging.getLogger(__name__)
@@ -77,12 +76,7 @@ class Run:
         return asked
 
     def _rows(self, source: Source, options: Mapping[str, Any]) -> list[list[str]]:
-        tally: Counter[str] = Counter()
-        literals = self.settings.get("dataset_kwargs", {}).get("literals", "bin")
-        rows = list(read_rows(source, tally, **{"literals": literals, **options}))
-        if notes := "; ".join(f"{number:,} {what}" for what, number in (+tally).items()):
-            logger.warning("%s: %s", name_of(source), notes)
-        return rows
+        return rows_of(source, self.settings, options, self.splits.training)
 
     def predict(
         self,
@@ -168,7 +162,7 @@ class Run:
     def _statements(self, source: Source | StatementFactory, options: Mapping[str, Any]) -> tuple[Statements, int]:
         """The distinct statements that the run can score, and how many others there are."""
         if not isinstance(source, CoreTriplesFactory):
-            source = StatementFactory.from_labeled_triples(self._rows(source, options))
+            source = StatementFactory.from_labeled_triples(self._rows(source, options), header=False)
         factory = StatementFactory.of(source)
         if self.settings.get("dataset_kwargs", {}).get("qualifiers") is False:
             factory = factory.without_qualifiers()

@@ -1,0 +1,65 @@
+"""Python's values as rows of cells: DataFrames, lists of rows, and records such as JSON's."""
+
+import json
+import sys
+from collections.abc import Iterable, Iterator, Mapping
+from numbers import Integral, Real
+from typing import Any
+
+import numpy as np
+
+from .rows import Rows, numbering
+from .text import LineError, Row, is_text
+
+
+def cell(value: Any) -> str:
+    """None and NaN are empty, 101.0 is 101, and a list or dictionary becomes its JSON."""
+    if isinstance(value, str):
+        return str(value)
+    if isinstance(value, list | tuple | np.ndarray | Mapping):
+        return json.dumps(_plain(value), ensure_ascii=False) if len(value) else ""
+    pandas = sys.modules.get("pandas")
+    if value is None or (pandas and value is pandas.NA) or value != value:
+        return ""
+    # One missing value turns a column of whole numbers into floats.
+    whole = isinstance(value, Real) and not isinstance(value, Integral) and float(value).is_integer()
+    return str(int(value) if whole else value)
+
+
+def _plain(value: Any) -> Any:
+    if isinstance(value, Mapping):
+        return {cell(key): _plain(item) for key, item in value.items()}
+    if isinstance(value, list | tuple | np.ndarray):
+        return [_plain(item) for item in value]
+    return str(value).lower() if isinstance(value, bool) else cell(value)
+
+
+def value_rows(rows: Iterable[Any]) -> Iterator[Row]:
+    for number, row in enumerate(rows, start=1):
+        if isinstance(row, str | Mapping) or not isinstance(row, Iterable):
+            raise LineError(number, f"each row must be a list of labels, not {row!r:.60}")
+        yield number, [value if type(value) is str else cell(value) for value in row]
+
+
+def frame_rows(frame: Any) -> Rows:
+    parts = (frame.iloc[start : start + 65_536].astype(object) for start in range(0, len(frame), 65_536))
+    return Rows.of(value_rows(row for part in parts for row in part.to_numpy().tolist())).stripped()
+
+
+def record_rows(records: Iterable[tuple[int, Any]]) -> tuple[list[str], Rows]:
+    """The keys that any record has, and a row for each record."""
+    places = numbering()
+
+    def rows() -> Iterator[Row]:
+        for number, record in records:
+            if not isinstance(record, Mapping):
+                raise LineError(number, f"each row must be a dictionary, as the first is, not {record!r:.60}")
+            cells = [""] * (len(places) + len(record))
+            for key, value in record.items():
+                cells[places[key]] = value if type(value) is str else cell(_plain(value))
+            if not is_text("".join(cells)):
+                raise LineError(number, "a label must be text, but one holds half of a surrogate pair")
+            yield number, cells[: len(places)]
+
+    table = Rows.of(rows())
+    return list(map(str, places)), table
