@@ -87,3 +87,18 @@ def test_commands_read_each_others_output(cli, file, tmp_path):
     for facts in (lambda: source, lambda: file(cli("missing", run, "--top", 3).stdout)):
         result = cli("classify", run, facts())
         assert "cannot be scored" not in result.stderr and result.stdout.count("\n") in (201, 4)
+
+
+def test_an_unseen_qualifier_is_left_out_and_named():
+    factory = StatementFactory.from_labeled_triples([["a", "r", "b", "k", "v"]])
+    rows = [
+        ["a", "r", None, "k", "new", "k", "v", "other", "v"],
+        ["a", "r", "b", "other", "v", "k", None],
+        ["a", "r", "b", "other", None],
+        ["a", "r", None, "k", "v"],
+    ]
+    found = encode(rows, factory, queries=True, qualifiers=True)
+    assert found.rows.tolist() == [0, 1, 3] and found.slots.tolist() == [1, 2, 1]
+    assert found.statements.counts.tolist() == [1, 1, 1]
+    assert found.ignored == {0: "k=new (unknown value), other=v (unknown key)", 1: "other=v (unknown key)"}
+    assert list(found.errors) == [2] and "Unknown relation 'other'" in found.errors[2]

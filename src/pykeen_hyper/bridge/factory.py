@@ -17,7 +17,7 @@ from pykeen.utils import ensure_torch_random_state
 from torch import Tensor
 
 from ..errors import InputError
-from ..files import replacing
+from ..files import replacing, require_not_input
 from ..graph.keys import group, triple_keys
 from ..graph.splitting import split_rows
 from ..graph.statements import Statements
@@ -137,6 +137,7 @@ class StatementFactory(TriplesFactory):
 
     def to_json_lines(self, path: str | PathLike[str]) -> None:
         """Write the native format, gzipped if the name ends in `.gz`."""
+        require_not_input([Path(path)], [self.metadata.get("path")])
         with replacing(Path(path), binary=True) as file:
             write_native(file, self.labelled(), Path(path))
 

@@ -136,6 +136,8 @@ class Encoded(NamedTuple):
     #: In each statement, which entity is asked for: 0 the head, 1 the tail, 2 + i qualifier i's value
     slots: Tensor
     errors: dict[int, str]
+    #: By a row's number, which of its qualifiers were left out, since the run has never seen their key or value
+    ignored: dict[int, str]
 
 
 def encode(
@@ -143,10 +145,11 @@ def encode(
 ) -> Encoded:
     """Rows are ``[head, relation, tail, key, value, ...]``. In ``queries``, one entity is None."""
     vocabularies = (factory.entity_to_id, factory.relation_to_id)
-    triples, pairs, counts, numbers, slots, errors = [], [], [], [], [], {}
-    for number, row in enumerate(map(_Labels(factory).row, rows)):
+    triples, pairs, counts, numbers, slots, errors, ignored = [], [], [], [], [], {}, {}
+    for number, given in enumerate(map(_Labels(factory).row, rows)):
+        row, unseen = _without_unseen(given, factory)
         ids = [0 if label is None else vocabularies[place % 2].get(label, -1) for place, label in enumerate(row)]
-        if row.count(None) != queries or None in row[1::2]:
+        if given.count(None) != queries or None in given[1::2]:
             errors[number] = "Ask for exactly one entity: the head, the tail or a qualifier's value."
         elif len(row) > 3 and not qualifiers:
             errors[number] = "This model cannot read qualifiers. Leave them out, or train HyTransformer."
@@ -161,7 +164,20 @@ def encode(
             counts.append(len(ids) // 2 - 1)
             numbers.append(number)
             slots.append(row.index(None) // 2 if queries else 0)
+            if unseen:
+                ignored[number] = ", ".join(unseen)
     main, rest, sizes, places, asked = (
         torch.tensor(part, dtype=torch.long) for part in (triples, pairs, counts, numbers, slots)
     )
-    return Encoded(Statements(main.view(-1, 3), offsets_of(sizes), rest.view(-1, 2)), places, asked, errors)
+    return Encoded(Statements(main.view(-1, 3), offsets_of(sizes), rest.view(-1, 2)), places, asked, errors, ignored)
+
+
+def _without_unseen(row: list[Any], factory: StatementFactory) -> tuple[list[Any], list[str]]:
+    """The row without the qualifiers that the run cannot read, and those as text. The one asked for stays."""
+    kept, unseen = row[:3], []
+    for key, value in zip(row[3::2], row[4::2], strict=True):
+        if value is None or (key in factory.relation_to_id and value in factory.entity_to_id):
+            kept += (key, value)
+        else:
+            unseen.append(f"{key}={value} (unknown {'value' if key in factory.relation_to_id else 'key'})")
+    return kept, unseen
