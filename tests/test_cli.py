@@ -99,7 +99,7 @@ def test_inspect_and_convert(place, cli, tmp_path):
         ("train --train FACTS --set optimizer_kwargs.lr=-1 --out NEW", "learning rate"),
         ("train --train FACTS --set model_kwarg.x=1 --out NEW", "no argument 'model_kwarg'"),
         ("train --train FACTS --out RUN", "finished run"),
-        ("train --train FACTS --out RUN --resume", "different"),
+        ("train --train FACTS --out RUN --resume --epochs 4", "different training_kwargs.num_epochs"),
         ("predict RUN a b", "HEAD RELATION TAIL"),
         ("predict RUN ? employer BSc --qualifier role", "KEY=VALUE"),
         ("predict RUN ? employers BSc", "Close matches: 'employer'"),

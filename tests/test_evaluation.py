@@ -3,6 +3,7 @@ import pytest
 import torch
 from helpers import build
 from pykeen.evaluation import RankBasedEvaluator
+from pykeen.pipeline import pipeline
 from pykeen.triples import TriplesFactory
 
 from pykeen_hyper import HyperEvaluator, InputError, StatementFactory
@@ -93,10 +94,14 @@ def test_a_nan_score_is_an_error(name, triples, either_path):
         evaluate(HyperEvaluator(), model, triples)
 
 
-def test_pykeens_factories_built_apart_are_refused():
-    parts = [TriplesFactory.from_labeled_triples(np.array([[head, "r", "b"]])) for head in "ac"]
+def test_factories_built_apart_are_refused():
+    rows = [np.array([[head, "r", "b"]]) for head in "ac"]
+    ours = list(map(StatementFactory.from_labeled_triples, rows))
     with pytest.raises(InputError, match="different vocabularies"):
-        evaluate(HyperEvaluator(), build("TransE", parts[0]), parts)
+        evaluate(HyperEvaluator(), build("TransE", ours[0]), ours)
+    training, testing = map(TriplesFactory.from_labeled_triples, rows)
+    with pytest.raises(InputError, match="different vocabularies"):
+        pipeline(training=training, testing=testing, model="TransE", evaluator="hyper", epochs=1, use_tqdm=False)
 
 
 def test_the_frequency_baseline_by_hand():

@@ -15,7 +15,7 @@ importlib.import_module(sys.argv[1])
 import pykeen.pipeline
 assert not {"numba", "pyoxigraph", "matplotlib", "jinja2"} & set(sys.modules)
 ours = {name for name in sys.modules if name.startswith("pykeen_hyper.")}
-assert "hyper" in sys.argv[1] or ours == {"pykeen_hyper.bridge.plugin"}
+assert "hyper" in sys.argv[1] or ours == {"pykeen_hyper.bridge", "pykeen_hyper.bridge.plugin"}
 for package, resolver, name in [
     ("models", "model", "TransE-HRS"), ("models", "model", "HyTransformer"), ("nn", "interaction", "hrs"),
     ("datasets", "dataset", "wd50k"), ("training", "training_loop", "hyper"), ("evaluation", "evaluator", "hyper"),

@@ -10,6 +10,7 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 import pykeen.pipeline
+import torch
 from pykeen.datasets import Dataset, dataset_resolver
 from pykeen.models import ERModel
 
@@ -58,6 +59,8 @@ class Result(pykeen.pipeline.PipelineResult):
     recipe: Recipe = field(default_factory=Recipe)
     #: The recipe and where the data came from, as JSON
     settings: dict[str, Any] = field(default_factory=dict)
+    #: For each held-out part that the user gave, how many statements repeat or mirror one that is trained on
+    leaks: dict[str, dict[str, int]] = field(default_factory=dict)
 
 
 class Stored(NamedTuple):
@@ -139,9 +142,8 @@ class Experiment:
         }
         if stored:
             require_unchanged(_compared(stored.settings), _compared(self.settings), stored.path)
-        require_memory(self.splits.training, to_arguments(self.recipe), self.device)
-        if benchmark is None:
-            self._note_overlap(loaded.missing)
+        _require_memory(self.recipe, self.splits, self.device)
+        self.leaks = {} if benchmark else self._leaks(loaded.missing)
 
     @property
     def settings(self) -> dict[str, Any]:
@@ -191,26 +193,24 @@ class Experiment:
         require_effect(recipe)
         return recipe
 
-    def _note_overlap(self, automatic: list[str]) -> None:
-        runs = [self, self.earlier] if self.earlier and self.recipe.split_version > 1 else [self]
-        seen = Statements.cat([run.splits.training.statements for run in runs])
+    def _leaks(self, automatic: list[str]) -> dict[str, dict[str, int]]:
         given = {name: part for name in HELD_OUT if name not in automatic and (part := getattr(self.splits, name))}
         if not given:
-            return
-        mirrors = find_mirrors(Statements.cat(self.splits.facts).triples.numpy())
+            return {}
+        runs = [self, self.earlier] if self.earlier and self.recipe.split_version > 1 else [self]
+        seen = Statements.cat([run.splits.training.statements for run in runs])
+        mirrors, leaks = find_mirrors(Statements.cat(self.splits.facts).triples.numpy()), {}
         for name, part in given.items():
             repeated = overlap(part.statements, seen)["statements"]
             mirrored = count_mirrored(part.mapped_triples.numpy(), seen.triples.numpy(), mirrors)
+            leaks[name] = {"repeated": repeated, "mirrored": mirrored}
             for count, what in ((repeated, "are also trained on"), (mirrored, "mirror one that is trained on")):
                 if count:
-                    share = f"{count / part.num_triples:.0%}"
+                    share = count / part.num_triples
                     logger.warning(
-                        "%s of the %s statements %s (%s), which flatters their metrics.",
-                        f"{count:,}",
-                        name,
-                        what,
-                        share,
+                        f"{count:,} of the {name} statements {what} ({share:.0%}), which flatters their metrics."
                     )
+        return leaks
 
     def run(self, **extra: Any) -> Result:
         """``extra`` are further arguments that do not change the result."""
@@ -234,7 +234,7 @@ class Experiment:
         result.train_seconds = building + (getattr(loop, "seconds_per_epochs", None) or [result.train_seconds])[-1]
         if self.earlier and getattr(result.stopper, "best_epoch", None) == 0:
             logger.warning("No epoch did better on validation than the earlier run's weights, so those are kept.")
-        return Result(**vars(result), splits=splits, recipe=self.recipe, settings=self.settings)
+        return Result(**vars(result), splits=splits, recipe=self.recipe, settings=self.settings, leaks=self.leaks)
 
     def _objects(self, arguments: Mapping[str, Any]) -> dict[str, Any]:
         """The arguments that follow from the data, an earlier run or a checkpoint, and are no part of the recipe."""
@@ -262,6 +262,14 @@ def further_filters(arguments: Mapping[str, Any], splits: Splits) -> list[Any]:
     filters = list(given) if isinstance(given, list | tuple) else [given]
     whole = arguments.get("use_testing_data", True) and arguments.get("filter_validation_when_testing", True)
     return filters + ([splits.unmeasured.mapped_triples] if splits.unmeasured and whole else [])
+
+
+def _require_memory(recipe: Recipe, splits: Splits, device: torch.device) -> None:
+    graph, batch_size = graph_of(splits.training), recipe.batch_size or 256
+    sample = recipe.num_candidates if recipe.loss.kind == "crossentropy" else None
+    candidates = 0 if recipe.negative_sampler.kind else batch_size + sample if sample else graph.num_entities
+    dim = recipe.model.options.get("embedding_dim", 200)
+    require_memory(graph, device, dim=dim, batch_size=batch_size, candidates=candidates, sparse=recipe.sparse_updates)
 
 
 def _compared(settings: Mapping[str, Any]) -> dict[str, Any]:

@@ -64,6 +64,7 @@ def metrics_of(result: PipelineResult, splits: Splits, protocol: Protocol) -> di
         "test" if on_test else "validation": _figures(result.metric_results),
         "baseline": _baseline(result, splits) if isinstance(result, Result) else None,
         "untested_relations": splits.testing and splits.untested_relations(),
+        "leaks": getattr(result, "leaks", {}),
         "protocol": protocol.name,
         "model": type(result.model).__name__,
         "seed": result.random_seed,
