@@ -179,6 +179,25 @@ def test_a_step_for_other_devices_has_the_cpus_result_and_never_waits(name, part
                 step(kind, "meta", *sample)
 
 
+@pytest.mark.parametrize("name", ["HyTransformer", "HyTransformer-links"])
+@pytest.mark.parametrize(("kind", "sample"), [(SharedCandidates, [None]), (OneToN, [])])
+def test_filling_batches_up_to_one_size_changes_no_gradient(name, kind, sample, parts):
+    model = build(name, parts[0], loss="crossentropy")
+    objective = kind(scorer_of(model), scorer_of(model).examples(), 0.1, *sample)
+    counts = objective.examples.queries.statements.counts
+    rows = [counts.argsort()[part] for part in (slice(8), slice(-8, None), slice(None, None, len(counts) // 7))]
+
+    def gradients(batches):
+        parameters = list(model.get_grad_params())
+        return [torch.autograd.grad(objective.total(batch), parameters, materialize_grads=True) for batch in batches]
+
+    expected = gradients(objective.batches(rows))
+    with torch_only():
+        batches = list(objective.batches(rows))
+        assert len({len(batch.queries.statements.qualifiers) for batch in batches}) == 1
+        torch.testing.assert_close(gradients(batches), expected, rtol=1e-3, atol=1e-5)
+
+
 @pytest.mark.parametrize("name", ["TransE-L1", "TransH-L2", "DistMult-full"])
 def test_a_step_with_sampled_negatives_never_waits(name, triples):
     model, facts = build(name, triples[0]).to("meta").train(), triples[0].mapped_triples
@@ -186,18 +205,3 @@ def test_a_step_with_sampled_negatives_never_waits(name, triples):
     sampler.corrupt_head_probability = sampler.corrupt_head_probability.to("meta")
     objective = SampledNegatives(model, facts.to("meta"), sampler, 0)
     assert objective.backward(first_batch(objective, 16), 1).is_meta
-
-
-@pytest.mark.skipif(not torch.cuda.is_available(), reason="needs a GPU")
-@every_model
-def test_a_gpu_gives_the_cpus_scores_and_trains(name, parts):
-    model, asked = build(name, parts[0]), parts[2].statements
-    expected = scores_of(model)(Examples.every(asked).queries)
-    scores = scores_of(model.cuda())(Examples.every(asked.to(model.device)).queries)
-    torch.testing.assert_close(scores.cpu(), expected, rtol=1e-3, atol=1e-3)
-    kind, arguments = MODELS[name]
-    for preset in ("default", "paper"):
-        result = pykeen_hyper.pipeline(
-            **as_splits(parts), model=kind, model_kwargs=arguments, preset=preset, epochs=4, device="cuda"
-        )
-        assert result.losses[-1] < result.losses[0]

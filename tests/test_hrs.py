@@ -1,3 +1,5 @@
+import contextlib
+
 import pytest
 import torch
 from helpers import SMALL_HRS, as_splits, build, with_inverse
@@ -11,6 +13,7 @@ from pykeen_hyper import DistMultHRS, InputError, StatementFactory, TransEHRS, T
 from pykeen_hyper.engine.sampling import KernelMargin, SampledNegatives
 from pykeen_hyper.models.hrs.hierarchy import Hierarchy
 from pykeen_hyper.models.hrs.negatives import BernoulliSampler
+from pykeen_hyper.ops.dispatch import torch_only
 
 ABC = StatementFactory.from_labeled_triples([["a", "r", "b"], ["a", "r", "c"]])
 
@@ -69,10 +72,12 @@ def test_the_margin_kernel_gives_autograds_loss_and_gradients(name, negatives, s
     batch = next(kernel.batches([torch.arange(200)]))
     loss = kernel.backward(batch, 1)
     ours = [parameter.grad.to_dense().clone() for parameter in model.get_grad_params()]
-    model.zero_grad()
     plain = {"positives": batch["positives"], "negatives": batch["negatives"].contiguous(), "masks": None}
-    assert loss == pytest.approx(float(SampledNegatives(model, facts, sampler, 0).backward(plain, 1)), rel=1e-5)
-    torch.testing.assert_close(ours, [parameter.grad for parameter in model.get_grad_params()])
+    for path in (contextlib.nullcontext, torch_only):  # PyKEEN's scoring, and the shorter one for other devices
+        model.zero_grad()
+        with path():
+            assert loss == pytest.approx(float(SampledNegatives(model, facts, sampler, 0).backward(plain, 1)), rel=1e-5)
+        torch.testing.assert_close(ours, [parameter.grad for parameter in model.get_grad_params()])
 
 
 def test_bernoulli_negatives(triples):

@@ -16,8 +16,9 @@ from pykeen_hyper.ops.losses import binary_loss, softmax_loss
 from pykeen_hyper.ops.manhattan import Manhattan
 from pykeen_hyper.ops.pairs import pair_dots, pair_sums
 from pykeen_hyper.ops.products import linear
+from pykeen_hyper.ops.ranges import positions, room_for
 from pykeen_hyper.ops.ranks import compare
-from pykeen_hyper.ops.rows import add_rows, gather, normalised_rows
+from pykeen_hyper.ops.rows import add_rows, gather, normalised_rows, sum_as_integers, sum_rows
 from pykeen_hyper.ops.selection import Choice, select
 
 both_formats = pytest.mark.parametrize("dtype", [torch.float32, torch.bfloat16])
@@ -56,7 +57,11 @@ def test_linear(dtype, rows):
 @pytest.mark.parametrize("sparse", [False, True])
 def test_gather(dtype, sparse):
     ids = torch.randint(9, (6, 5))
-    assert_agree(lambda table: gather(table, ids, sparse=sparse), torch.randn(11, 37).to(dtype))
+    assert_agree(
+        lambda table: gather(table, ids, sparse=sparse),
+        torch.randn(11, 37).to(dtype),
+        definition=lambda table: table[ids],
+    )
 
 
 @both_formats
@@ -109,7 +114,26 @@ def test_distinct_ids_come_as_they_first_appear(count):
 @both_formats
 def test_add_rows(dtype):
     ids = torch.randint(5, (40,))
-    assert_agree(lambda values: add_rows(values, ids, 6), torch.randn(40, 37).to(dtype))
+    sums = functional.one_hot(ids, 6).T.float().matmul
+    assert_agree(lambda values: add_rows(values, ids, 6), torch.randn(40, 37).to(dtype), definition=sums)
+
+
+@pytest.mark.parametrize("scale", [0, 1e-15, 1, 1e30])
+def test_a_sum_as_integers_is_accurate_and_the_same_in_any_order(scale):
+    values, ids, order = scale * torch.rand(5000, 3), torch.randint(2, (5000,)), torch.randperm(5000)
+    sums = sum_as_integers(values, ids, 3)
+    torch.testing.assert_close(sums, sum_rows(values.double(), ids, 3).float(), rtol=1e-6, atol=0)
+    assert sums.equal(sum_as_integers(values[order], ids[order], 3))
+    values[7] = torch.nan
+    assert sum_as_integers(values, ids, 3)[ids[7]].isnan().all()
+
+
+def test_spare_room_is_filled_with_copies_of_real_positions():
+    starts, counts = torch.tensor([7, 9, 2]), torch.tensor([2, 0, 1])
+    assert [part.tolist() for part in positions(starts, counts)] == [[0, 0, 2], [7, 8, 2], [True] * 3]
+    assert [part.tolist() for part in positions(starts, counts, 4)] == [[0, 0, 2, 0], [7, 8, 2, 7], [1, 1, 1, 0]]
+    assert [part.tolist() for part in positions(starts, counts * 0, 1)[1:]] == [[0], [False]]
+    assert [room_for(count) for count in (0, 7, 9, 1024, 1025)] == [0, 7, 10, 1024, 1280]
 
 
 @both_formats

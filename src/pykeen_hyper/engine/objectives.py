@@ -2,26 +2,35 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Iterator
+from functools import cached_property
 from itertools import accumulate, pairwise
 from typing import Any, NamedTuple
 
 import torch
-from pykeen.losses import CrossEntropyLoss
+from pykeen.losses import BCEWithLogitsLoss, CrossEntropyLoss
+from pykeen.models import Model
 from torch import Tensor
 from torch.nn import functional
 
 from ..graph.answers import ExactAnswers, example_keys
 from ..graph.keys import group
 from ..graph.queries import Examples, Queries
-from ..graph.statements import expand, offsets_of
+from ..graph.statements import Statements, offsets_of
 from ..models.scorer import Bonuses, Candidates, EncodedQueries, Scorer
 from ..ops.dispatch import on_host
 from ..ops.distinct import distinct
 from ..ops.losses import binary_loss, softmax_loss
+from ..ops.ranges import positions, room_for
+from ..ops.replay import Replay
+from ..ops.rows import add_rows
 
 
 class Objective(ABC):
     """Numbered examples, and the gradients for a batch of them."""
+
+    model: Model
+    #: See `Scorer.is_replayable`.
+    is_replayable = False
 
     @abstractmethod
     def __len__(self) -> int: ...
@@ -36,9 +45,27 @@ class Objective(ABC):
 
     def backward(self, batch: Any, weight: float) -> Tensor | float:
         """Set the model's gradients to those of ``weight`` times the batch's total, and return that."""
+        if self._replay is None:
+            return self._backward(batch, weight)
+        parameters = [parameter for parameter in self.model.parameters() if parameter.requires_grad]
+
+        def gradients(batch: Any, weight: float, *_: int) -> tuple[Tensor, list[Tensor | None]]:
+            self.model.zero_grad()
+            return self._backward(batch, weight), [parameter.grad for parameter in parameters]
+
+        loss, grads = self._replay(gradients, batch, weight, *map(id, parameters))  # a callback may freeze some
+        for parameter, grad in zip(parameters, grads, strict=True):
+            parameter.grad = grad
+        return loss
+
+    def _backward(self, batch: Any, weight: float) -> Tensor:
         loss = self.total(batch) * weight
         loss.backward()
         return loss.detach()
+
+    @cached_property
+    def _replay(self) -> Replay | None:
+        return Replay(self.model.device) if self.is_replayable and self.model.device.type == "cuda" else None
 
 
 class Batch(NamedTuple):
@@ -55,11 +82,27 @@ def _drop_qualifiers(queries: Queries, rate: float) -> Queries:
     return queries.keep_qualifiers((draws >= rate) | ((draws >= rate / 2) & lucky))
 
 
+def _in_equal_room(queries: Queries, bounds: list[int], sizes: dict[str, Tensor]) -> Iterator[Queries]:
+    """The queries between each two bounds, with the same ``totals``, and filled up to as many qualifiers.
+
+    The surplus lies past the last statement's offset, where a scorer must pass over it.
+    """
+    totals = {name: room_for(int(offsets_of(values)[bounds].diff().max())) for name, values in sizes.items()}
+    statements, room = queries.statements, totals.get("qualifiers", 0)
+    qualifiers = functional.pad(statements.qualifiers, (0, 0, 0, room))
+    for (start, stop), first in zip(pairwise(bounds), statements.offsets[bounds[:-1]].tolist(), strict=True):
+        part, offsets = slice(start, stop), statements.offsets[start : stop + 1] - first
+        own = Statements(statements.triples[part], offsets, qualifiers[first : first + room])
+        barred = None if queries.barred is None else queries.barred[part]
+        yield Queries(own, queries.slots[part], queries.flipped[part], barred, totals)
+
+
 class _QueryObjective(Objective):
     _AHEAD = 256  # batches whose sizes are read from the device at once, so that no step waits for its own
 
     def __init__(self, scorer: Scorer, examples: Examples, smoothing: float) -> None:
         self.scorer, self.model, self.examples, self.smoothing = scorer, scorer.model, examples, smoothing
+        self.is_replayable = scorer.is_replayable and type(self.model.loss) in (BCEWithLogitsLoss, CrossEntropyLoss)
 
     def __len__(self) -> int:
         return len(self.examples)
@@ -75,10 +118,11 @@ class _QueryObjective(Objective):
             queries, answers = examples.queries, examples.answers
             if self.scorer.qualifier_dropout:
                 queries = _drop_qualifiers(queries, self.scorer.qualifier_dropout)
-            sizes = {} if on_host(numbers) else self._sizes(numbers, queries)
-            totals = {name: offsets_of(values)[bounds].diff().tolist() for name, values in sizes.items()}
-            for i, part in enumerate(slice(*pair) for pair in pairwise(bounds)):
-                yield Batch(chunk[i], queries.take(part, {name: totals[name][i] for name in totals}), answers[part])
+            parts = [slice(*pair) for pair in pairwise(bounds)]
+            split: Iterator[Queries] = (queries[part] for part in parts)
+            if not on_host(numbers):
+                split = _in_equal_room(queries, bounds, self._sizes(numbers, queries))
+            yield from map(Batch, chunk, split, (answers[part] for part in parts))
 
     @abstractmethod
     def loss(self, batch: Batch) -> Tensor: ...
@@ -91,9 +135,8 @@ def _surplus(bonuses: Bonuses, count: int) -> Tensor:
     """For each query, the logarithm of what its bonuses add to the sum of exp(score) over all entities."""
     queries, _, amounts, plain = bonuses
     terms = plain + amounts + torch.log(-torch.expm1(-amounts.clamp_min(1e-20)))
-    zeros = terms.new_zeros(count)
-    highest = zeros.scatter_reduce(0, queries, terms.detach(), "amax", include_self=False)
-    sums = zeros.index_add(0, queries, (terms - highest.index_select(0, queries)).exp())
+    highest = terms.new_zeros(count).scatter_reduce(0, queries, terms.detach(), "amax", include_self=False)
+    sums = add_rows((terms - highest.index_select(0, queries)).exp(), queries, count)
     return torch.where(sums > 0, highest + sums.clamp_min(0.5).log(), -torch.inf)
 
 
@@ -172,11 +215,13 @@ class OneToN(_QueryObjective):
         (rows, queries, _), total = batch, self.model.num_entities
         ids, counts = torch.arange(total, device=rows.device), self.counts[rows]
         offsets = offsets_of(counts)
-        answers = self.answers[expand(self.starts[rows], counts, queries.totals.get("answers"))[1]]
+        _, places, is_real = positions(self.starts[rows], counts, queries.totals.get("answers"))
+        answers = self.answers[places].where(is_real, -1)
         encoded, vectors = self.scorer.prepare(queries, ids)
         labels = {"floor": 1 / total if self.smoothing else 0.0, "lift": 1.0 - self.smoothing}
         scale = 1 / (len(rows) * total) if self.model.loss.reduction == "mean" else 1.0
-        tiles = zip(range(0, total, self._TILE), ids.split(self._TILE), vectors.split(self._TILE), strict=True)
+        size = self._TILE if ids.is_cpu else total
+        tiles = zip(range(0, total, size), ids.split(size), vectors.split(size), strict=True)
         losses = [
             binary_loss(encoded.scores(self.scorer.candidates(*tile)), offsets, answers - start, scale=scale, **labels)
             for start, *tile in tiles

@@ -13,28 +13,60 @@ from torch import Tensor
 from ..models.hrs.margin import MarginKernel, Part
 from ..models.hrs.model import HRS
 from ..ops import processes
-from ..ops.dispatch import has_kernel
+from ..ops.dispatch import has_kernel, on_host
 from .objectives import Objective
+
+
+def _is_plain(model: Model, sampler: NegativeSampler, smoothing: float) -> bool:
+    """Whether this is the HRS paper's training, with none of our additions."""
+    if not isinstance(model, HRS) or type(model.loss) is not MarginRankingLoss:
+        return False
+    base = model.interaction.base
+    translation = type(base) in (modules.TransEInteraction, modules.TransHInteraction) and base.p in (1, 2)
+    extras = (
+        smoothing,
+        sampler.filterer,
+        model.entities.regularizer,
+        model.entities.rate,
+        model.relations.rate,
+        model.relations.pace != 1,
+        model.loops is not None,
+    )
+    plain = model.loss.reduction == "mean" and model.interaction.assignment == "teacher" and not any(extras)
+    return plain and (translation or type(base) is modules.DistMultInteraction)
 
 
 class SampledNegatives(Objective):
     """Any model and loss, through autograd. Batches are those of PyKEEN's sLCWA loop."""
 
+    _CHUNK = 2**19  # negatives that are drawn at once
+
     def __init__(self, model: Model, triples: Tensor, sampler: NegativeSampler, smoothing: float) -> None:
         self.model, self.triples, self.sampler, self.smoothing = model, triples, sampler, smoothing
+        self.is_replayable = _is_plain(model, sampler, smoothing)
 
     def __len__(self) -> int:
         return len(self.triples)
 
     def batches(self, rows: list[Tensor]) -> Iterator[dict[str, Tensor | None]]:
-        device = self.model.device
-        for numbers in rows:
-            positives = self.triples[numbers.to(self.triples.device)]  # which is the sampler's device
-            batch = zip(("positives", "negatives", "masks"), (positives, *self.sampler.sample(positives)), strict=True)
-            yield {name: None if part is None else part.to(device) for name, part in batch}
+        # Only the Bernoulli sampler works on other devices, where each call costs the same whatever its size.
+        device, step = self.model.device, 1 if self.triples.is_cpu else self._batches_at_once(rows)
+        for start in range(0, len(rows), step):
+            chunk = rows[start : start + step]
+            positives = self.triples[torch.cat(chunk).to(self.triples.device)]  # which is the sampler's device
+            sizes, tensors = [len(numbers) for numbers in chunk], (positives, *self.sampler.sample(positives))
+            parts = ([None] * len(sizes) if part is None else part.to(device).split(sizes) for part in tensors)
+            for batch in zip(*parts, strict=True):
+                yield dict(zip(("positives", "negatives", "masks"), batch, strict=True))
+
+    def _batches_at_once(self, rows: list[Tensor]) -> int:
+        return max(1, self._CHUNK // (len(rows[0]) * self.sampler.num_negs_per_pos))
 
     def total(self, batch: dict[str, Tensor]) -> Tensor:
         model, masks = self.model, batch["masks"]
+        if isinstance(model, HRS) and self.is_replayable and not on_host(batch["positives"]):
+            scores = model.plain_scores(torch.cat([batch["positives"][:, None], batch["negatives"]], dim=1))
+            return model.loss.process_slcwa_scores(scores[:, :1], scores[:, 1:]) + model.penalty(len(scores))
         negatives = batch["negatives"] if masks is None else batch["negatives"][masks]
         loss = model.loss.process_slcwa_scores(
             positive_scores=model.score_hrt(batch["positives"]),
@@ -49,27 +81,9 @@ class SampledNegatives(Objective):
 class KernelMargin(SampledNegatives):
     """The HRS paper's training, on the CPU kernels."""
 
-    _CHUNK = 2**19  # triples that are corrupted and assigned their sub-relations at once
-
     @staticmethod
     def fits(model: HRS, sampler: NegativeSampler, smoothing: float) -> bool:
-        if type(model.loss) is not MarginRankingLoss or processes.count() > 1:
-            return False
-        base = model.interaction.base
-        translation = type(base) in (modules.TransEInteraction, modules.TransHInteraction) and base.p in (1, 2)
-        extras = (
-            smoothing,
-            sampler.filterer,
-            model.entities.regularizer,
-            model.entities.rate,
-            model.relations.rate,
-            model.relations.pace != 1,
-            model.loops is not None,
-        )
-        plain = model.loss.reduction == "mean" and model.interaction.assignment == "teacher" and not any(extras)
-        return (
-            (translation or type(base) is modules.DistMultInteraction) and plain and has_kernel(model.entities.weight)
-        )
+        return _is_plain(model, sampler, smoothing) and processes.count() == 1 and has_kernel(model.entities.weight)
 
     def __init__(self, model: HRS, triples: Tensor, sampler: NegativeSampler, *, sparse: bool) -> None:
         super().__init__(model, triples, sampler, smoothing=0.0)
@@ -89,7 +103,7 @@ class KernelMargin(SampledNegatives):
         )
 
     def batches(self, rows: list[Tensor]) -> Iterator[dict[str, Tensor | None]]:
-        step = max(1, self._CHUNK // (len(rows[0]) * self.sampler.num_negs_per_pos))
+        step = self._batches_at_once(rows)
         for start in range(0, len(rows), step):
             chunk = rows[start : start + step]
             positives = self.annotated.index_select(0, torch.cat(chunk))

@@ -8,6 +8,7 @@ from torch import Tensor
 
 from ..ops.distinct import distinct
 from ..ops.products import linear
+from ..ops.rows import gather
 from ..ops.selection import Choice, select
 from .scorer import Candidates
 
@@ -72,7 +73,7 @@ class Form:
     def _project(self, vectors: Tensor) -> Tensor:
         if self.normals is None:
             return vectors
-        normals = self.normals.index_select(0, self.groups.of_query)[:, None]
+        normals = gather(self.normals, self.groups.of_query)[:, None]
         return torch.addcmul(vectors, torch.linalg.vecdot(vectors, normals)[..., None], normals, value=-1)
 
     def scores(self, candidates: Candidates, dtype: torch.dtype, choice: Choice | None = None) -> Tensor:

@@ -104,6 +104,8 @@ class Scorer(ABC, Generic[Inputs]):
     width = 1
     #: Whether scoring some candidates costs less than scoring all
     takes_tiles = True
+    #: Whether a step reads nothing back from the device and keeps nothing in Python, so that a GPU can replay it
+    is_replayable = False
     #: How often training asks for each qualifier value, and the share of its queries that lose qualifiers
     qualifier_copies, qualifier_dropout = 0, 0.0
 
@@ -129,7 +131,7 @@ class Scorer(ABC, Generic[Inputs]):
         return Candidates(ids, vectors)
 
     def sizes(self, queries: Queries) -> dict[str, Tensor]:
-        """What each query adds to those sizes in `encode` that depend on the data."""
+        """What each query adds to those sizes in `encode` that depend on the data. `Queries.totals` bounds them."""
         return {}
 
     def penalty(self, batch_size: int) -> Tensor:
@@ -146,11 +148,13 @@ class Scorer(ABC, Generic[Inputs]):
         """Encode queries, and give the vectors of the distinct candidates ``ids``. Each entity has one vector."""
         inputs, others = self.inputs(queries)
         places = others.new_empty(self.model.num_entities)  # only the rows in use are ever touched
-        if on_host(ids):  # elsewhere, reading an entity twice costs less than waiting for the number of distinct ones
-            others = distinct(torch.cat([ids, others]))[0][len(ids) :]
-        numbers = torch.arange(len(ids) + len(others), device=ids.device)
-        places[others], places[ids] = numbers[len(ids) :], numbers[: len(ids)]
-        table = self.entities(torch.cat([ids, others]))
+        read = torch.cat([ids, others])
+        if on_host(ids):
+            read = distinct(read)[0]
+            places[read] = torch.arange(len(read))
+        else:  # reading an entity twice costs less than waiting for the number of distinct ones; the first counts
+            places.scatter_reduce_(0, read, torch.arange(len(read), device=ids.device), "amin", include_self=False)
+        table = self.entities(read)
         return self.encode(inputs, Lookup(table, places)), table[: len(ids)]
 
     def scores(self, queries: Queries, ids: Tensor) -> Tensor:

@@ -25,8 +25,8 @@ class TripleScorer(Scorer[Pairs]):
         return torch.empty(len(ids), 0, device=ids.device)
 
     def entity_tables(self) -> list[Tensor]:
-        parameters = self.model.entity_representations.parameters() if isinstance(self.model, ERModel) else ()
-        return [table for table in parameters if len(table) == self.model.num_entities]
+        parts = self.model.entity_representations if isinstance(self.model, ERModel) else ()
+        return [table for table in torch.nn.ModuleList(parts).parameters() if len(table) == self.model.num_entities]
 
     def inputs(self, queries: Queries) -> tuple[Pairs, Tensor]:
         groups = relation_groups(queries.triples[:, 1], queries.flipped, inverse=self.model.use_inverse_triples)

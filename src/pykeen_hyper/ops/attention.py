@@ -9,6 +9,8 @@ from torch.nn import functional
 from .. import kernels
 from .dispatch import has_kernel, launch
 from .dropout import dropout
+from .ranges import positions
+from .rows import add_rows, gather
 
 
 def attention(
@@ -24,24 +26,23 @@ def attention(
     """Let ``askers[s]`` rows of ``asking`` attend to the ``lengths[s]`` rows of ``memory`` of each statement s.
 
     ``asking`` is (rows, dim) and ``memory`` is (tokens, 2 dim): keys, then values. Rows past the last statement give
-    zeros. ``pairs`` is the sum of ``askers * lengths``, if that is known.
+    zeros. ``pairs`` is at least the sum of ``askers * lengths``, if such a bound is known.
     """
     bounds = functional.pad(torch.stack([askers, lengths, askers * lengths], dim=1).cumsum(0), (0, 0, 1, 0))
     pairs = pairs or int(bounds[-1, 2])
     keep = dropout(torch.ones(1, pairs * heads, device=asking.device), rate).view(pairs, heads)
     if has_kernel(asking):
         return _Attention.apply(asking, memory, bounds, keep)
-    statement = torch.repeat_interleave(askers * lengths, output_size=pairs)
-    within = torch.arange(pairs, device=asking.device) - bounds[statement, 2]
-    row = bounds[statement, 0] + within // lengths[statement]
-    keys, values = memory[bounds[statement, 1] + within % lengths[statement]].view(pairs, 2, heads, -1).unbind(1)
-    logits = (asking[row].view_as(keys) * keys).sum(-1, dtype=torch.float32) * keys.shape[-1] ** -0.5
+    statement, within, is_real = positions(torch.zeros_like(lengths), askers * lengths, pairs)
+    (first_rows, first_tokens, _), length = bounds[statement].unbind(1), lengths[statement]
+    row = first_rows + within // length
+    keys, values = gather(memory, first_tokens + within % length).view(pairs, 2, heads, -1).unbind(1)
+    logits = (gather(asking, row).view_as(keys) * keys).sum(-1, dtype=torch.float32) * keys.shape[-1] ** -0.5
     per_row = logits.new_zeros(len(asking), heads)
     highest = per_row.scatter_reduce(0, row[:, None].expand_as(logits), logits.detach(), "amax", include_self=False)
-    masses = (logits - highest[row]).exp()
-    weights = masses / per_row.index_add(0, row, masses)[row] * keep
-    mixed = (weights[..., None] * values).flatten(1)
-    return mixed.new_zeros(asking.shape).index_add(0, row, mixed).to(asking.dtype)
+    masses = (logits - highest[row]).exp() * is_real[:, None]
+    weights = masses / gather(add_rows(masses, row, len(asking)), row) * keep
+    return add_rows((weights[..., None].to(values.dtype) * values).flatten(1), row, len(asking))
 
 
 class _Attention(torch.autograd.Function):

@@ -53,7 +53,7 @@ def binary_loss(scores: Tensor, offsets: Tensor, columns: Tensor, *, floor: floa
     if has_kernel(scores):
         return _FusedLoss.apply(kernels.losses.binary, scores, offsets, columns, floor, lift, scale)
     scores = scores.float()
-    rows = torch.repeat_interleave(offsets.diff(), output_size=len(columns))
+    rows = torch.searchsorted(offsets[1:-1], torch.arange(len(columns), device=columns.device), right=True)
     inside = (columns >= 0) & (columns < scores.shape[1])
-    hits = scores[rows, columns * inside] * inside
+    hits = scores.flatten().gather(0, rows * scores.shape[1] + columns * inside) * inside
     return scale * (functional.softplus(scores).sum() - floor * scores.sum() - lift * hits.sum())

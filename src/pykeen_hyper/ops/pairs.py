@@ -7,7 +7,7 @@ from torch import Tensor
 
 from .. import kernels
 from .dispatch import has_kernel, launch
-from .rows import sum_rows
+from .rows import add_rows, gather
 
 
 class _PairDots(torch.autograd.Function):
@@ -33,7 +33,7 @@ def pair_dots(a: Tensor, a_rows: Tensor, b: Tensor, b_rows: Tensor) -> Tensor:
     """``a[a_rows[i]] . b[b_rows[i]]`` for each i, in float32."""
     if has_kernel(a):
         return _PairDots.apply(a, a_rows, b, b_rows)
-    return (a[a_rows] * b[b_rows]).sum(1, dtype=torch.float32)
+    return (gather(a, a_rows) * gather(b, b_rows)).sum(1, dtype=torch.float32)
 
 
 class _PairSums(torch.autograd.Function):
@@ -60,4 +60,4 @@ def pair_sums(table: Tensor, rows: Tensor, weights: Tensor, owners: Tensor, coun
     """``count`` rows, of which row k is the sum of ``weights[i] * table[rows[i]]`` wherever ``owners[i]`` is k."""
     if has_kernel(table):
         return _PairSums.apply(table, rows, weights, owners, count)
-    return sum_rows(table[rows] * weights[:, None], owners, count).to(table.dtype)
+    return add_rows(gather(table, rows) * weights[:, None], owners, count).to(table.dtype)

@@ -1,4 +1,4 @@
-"""Reading rows of a table."""
+"""Reading and summing rows of a table. Unlike `index_select` and `index_add`, these repeat exactly on a GPU too."""
 
 from typing import Any
 
@@ -11,10 +11,27 @@ from .allocator import empty
 from .dispatch import draw_seed, has_kernel, launch
 
 
+def sum_as_integers(values: Tensor, ids: Tensor, rows: int) -> Tensor:
+    """A GPU adds in no fixed order, which changes a sum of floats from run to run, but not one of integers.
+
+    With a million values, each is cut to a 2^41st of the largest.
+    """
+    largest = torch.linalg.vector_norm(values, torch.inf).reshape(1).to(_sum_dtype(values))
+    scale = 2.0**61 / len(values) / largest.clamp_min(1e-20)
+    return ids.new_zeros(rows, *values.shape[1:]).index_add_(0, ids, (values * scale).long()) / scale
+
+
+def _sum_dtype(values: Tensor) -> torch.dtype:
+    return torch.promote_types(values.dtype, torch.float32)
+
+
 def sum_rows(values: Tensor, ids: Tensor, rows: int) -> Tensor:
-    """A float32 table whose row i is the sum of the values that have the id i."""
-    if not has_kernel(values):
-        return values.new_zeros(rows, values.shape[1], dtype=torch.float32).index_add_(0, ids, values.float())
+    """A table, in at least float32, whose row i is the sum of the values that have the id i."""
+    if values.is_cuda and values.numel():
+        return sum_as_integers(values, ids, rows)
+    if not has_kernel(values) or values.ndim != 2:
+        values = values.to(_sum_dtype(values))
+        return values.new_zeros(rows, *values.shape[1:]).index_add_(0, ids, values)
     table = empty(rows, values.shape[1])
     launch(kernels.rows.scatter, rows, values, ids, table, size=values.numel() + table.numel())
     return table
@@ -39,9 +56,7 @@ class _Gather(torch.autograd.Function):
 
 def gather(table: Tensor, ids: Tensor, *, sparse: bool = False) -> Tensor:
     """``table[ids]``. With ``sparse``, the table's gradient holds only these rows."""
-    if not has_kernel(table):
-        return functional.embedding(ids, table, sparse=sparse)
-    return _Gather.apply(table, ids.reshape(-1), sparse).view(*ids.shape, table.shape[1])
+    return _Gather.apply(table, ids.reshape(-1), sparse).view(*ids.shape, *table.shape[1:])
 
 
 class _AddRows(torch.autograd.Function):
@@ -57,7 +72,7 @@ class _AddRows(torch.autograd.Function):
 
 def add_rows(values: Tensor, ids: Tensor, rows: int) -> Tensor:
     """`sum_rows` with a gradient, and in the format of the values."""
-    return _AddRows.apply(values, ids, rows) if has_kernel(values) else sum_rows(values, ids, rows).to(values.dtype)
+    return _AddRows.apply(values, ids, rows)
 
 
 class _NormalisedRows(torch.autograd.Function):
@@ -96,6 +111,6 @@ def normalised_rows(
 ) -> Tensor:
     """``dropout(norm(table[ids]), rate)`` in the format ``dtype``. Without ids, that is all rows."""
     if not has_kernel(table):
-        rows = table if ids is None else functional.embedding(ids, table, sparse=sparse)
+        rows = table if ids is None else gather(table, ids, sparse=sparse)
         return functional.dropout(norm(rows.to(norm.weight.dtype)), rate).to(dtype)
     return _NormalisedRows.apply(table, ids, torch.stack([norm.weight, norm.bias]), rate, dtype, sparse)

@@ -7,7 +7,7 @@ from torch import Tensor
 
 from .. import kernels
 from .dispatch import has_kernel, launch
-from .rows import sum_rows
+from .rows import gather, sum_rows
 
 
 class Choice(NamedTuple):
@@ -29,7 +29,7 @@ def select(products: Tensor, offsets: Tensor, bias: Tensor, groups: Tensor, choi
     sums = products.float() + offsets[..., None]
     if sums.shape[1] > 1:
         sums = sums.gather(1, (choice.affinity[choice.sources] + choice.priors[..., None]).argmax(1, keepdim=True))
-    sums = sums[:, 0] + (bias[groups] if len(bias) > 1 else bias)
+    sums = sums[:, 0] + (gather(bias, groups) if len(bias) > 1 else bias)
     return -(-sums).clamp_min(1e-12).sqrt() if root else sums
 
 

@@ -47,7 +47,7 @@ class HRSInteraction(Interaction):
             "'TransHHRS' or 'DistMultHRS', or model='HRSModel' with model_kwargs={'base': ...}."
         )
 
-    def _base_score(self, head: Tensor, relation: Tensor, normal: list[Tensor], tail: Tensor) -> Tensor:
+    def base_score(self, head: Tensor, relation: Tensor, normal: list[Tensor], tail: Tensor) -> Tensor:
         return self.base(h=head, r=(*normal, relation) if self.projects else relation, t=tail)
 
     def choose(self, h: Any, r: Any, t: Any) -> Tensor:
@@ -55,7 +55,7 @@ class HRSInteraction(Interaction):
         (head, teacher_head), (options, centroids, *normal), (tail, teacher_tail) = h, r, t
         if self.assignment == "best":
             with torch.no_grad():
-                scores = [self._base_score(head, option, normal, tail) for option in options.unbind(-2)]
+                scores = [self.base_score(head, option, normal, tail) for option in options.unbind(-2)]
             return torch.stack(scores, dim=-1).argmax(-1)
         return nearest_sub_relation(teacher_head, teacher_tail, centroids)
 
@@ -63,4 +63,4 @@ class HRSInteraction(Interaction):
         (options, _, *normal), choice = r, self.choose(h, r, t)
         places = choice[..., None, None].expand(*choice.shape, 1, options.shape[-1])
         relation = options.expand(*choice.shape, -1, -1).gather(-2, places).squeeze(-2)
-        return self._base_score(h[0], relation, normal, t[0])
+        return self.base_score(h[0], relation, normal, t[0])

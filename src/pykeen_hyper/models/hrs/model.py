@@ -111,6 +111,20 @@ class HRS(ERModel, HasScorer):
         term = equations.penalty(self.penalties, relations.clusters, relations.own, relations.sub_relations)
         return term / divisor + ERModel.collect_regularization_term(self)
 
+    def sub_relations_of(self, triples: Tensor) -> Tensor:
+        """The option that the teacher gives each triple."""
+        ends, centroids = self.hierarchy.entities[triples[..., ::2]], self.hierarchy.option_centroids(triples[..., 1])
+        return equations.nearest_sub_relation(ends[..., 0, :], ends[..., 1, :], centroids)
+
+    def plain_scores(self, triples: Tensor) -> Tensor:
+        """The scores of a model without our additions, in far fewer operations than PyKEEN's `score_hrt`."""
+        relations = triples[..., 1]
+        options = self.relations.vectors(torch.arange(self.num_relations, device=triples.device))
+        rows = relations if options.shape[1] == 1 else relations * options.shape[1] + self.sub_relations_of(triples)
+        heads, tails = self.entities.vectors(triples[..., ::2]).unbind(-2)
+        normal = [] if self.normals is None else [self.normals.vectors(relations)]
+        return self.interaction.base_score(heads, gather(options.flatten(0, 1), rows), normal, tails)
+
     def loop_amounts(self, relations: Tensor) -> Tensor:
         assert self.loops is not None
         return _LOOP_SCALE * gather(self.loops, relations)[..., 0]

@@ -81,6 +81,8 @@ class HierarchicalRelations(_Trained):
         self.sub_relations = nn.Parameter(torch.zeros(len(hierarchy.centroids), self.stored_dim))
 
     def vectors(self, ids: Tensor, *, sparse: bool = False) -> Tensor:
+        if ids.numel() > self.max_id and not sparse:  # each relation's sum is then worked out once
+            return gather(self.vectors(torch.arange(self.max_id, device=ids.device)), ids)
         (hierarchy,) = self._hierarchy
         ids, options = ids[..., None], hierarchy.options[ids]
         clusters: Tensor | float = 0.0

@@ -23,6 +23,8 @@ class HRSScorer(TripleScorer):
         super().__init__(model, graph, **options)
         self.width = model.hierarchy.options.shape[1]
         self.by_teacher = self.width > 1 and model.interaction.assignment == "teacher"
+        # Adding the penalty's dense gradient to a sparse one waits for the device.
+        self.is_replayable = model.entities.regularizer is None and not (self.sparse and any(model.penalties))
 
     def entities(self, ids: Tensor) -> Tensor:
         table = self.model.entities

@@ -39,7 +39,7 @@ class Encoder(nn.Module):
     def initialize(self, *, small: bool) -> None:
         """Xavier's start as in the paper, or a ``small`` one."""
         for module in filter(None, (self.entity_norm, self.relation_norm, self.output, *self.layers)):
-            module.reset_parameters()  # type: ignore[operator]
+            module.reset_parameters()
         for table, like in ((self.entities,) * 2, (self.mask, self.entities), (self.relations,) * 2):
             table.normal_(std=0.004 if small else (2 / sum(like.shape)) ** 0.5)
         self.roles.normal_()

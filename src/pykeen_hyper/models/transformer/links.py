@@ -13,10 +13,11 @@ from torch.nn import functional
 from ...graph.edges import ROLES_PER_RELATION, find_edges
 from ...graph.graph import Graph
 from ...graph.queries import Queries
-from ...graph.statements import expand, offsets_of
+from ...graph.statements import offsets_of
 from ...ops.distinct import distinct
 from ...ops.pairs import pair_dots
-from ...ops.rows import gather
+from ...ops.ranges import positions
+from ...ops.rows import add_rows, gather
 from .layer import Linear
 from .tokens import Tokens
 
@@ -76,8 +77,8 @@ class BatchLinks(NamedTuple):
     queries: Tensor
     neighbours: Tensor
     neighbour_degrees: Tensor
-    #: 0 for a link that is barred, and otherwise 1
-    allowed: Tensor | float
+    #: False for a link that is barred, or only fills up a batch
+    allowed: Tensor
     kind_rows: Tensor
     kind_vectors: Tensor
     #: For each of `Tokens.entities`
@@ -115,13 +116,13 @@ class Links(nn.Module):
     def find(self, graph: Graph, tokens: Tokens, queries: Queries) -> BatchLinks:
         """A link whose only source is the query's barred statement would give the answer away, so it is not allowed."""
         index, entities = self.index(graph), tokens.entities
-        mentions, links = expand(index.offsets[entities], index.counts(entities), queries.totals.get("links"))
+        counts = index.counts(entities) * tokens.is_real
+        mentions, links, allowed = positions(index.offsets[entities], counts, queries.totals.get("links"))
         owners, neighbours = tokens.owners.index_select(0, mentions), index.neighbours.index_select(0, links).long()
         kinds, kind_rows = distinct(index.kinds.index_select(0, links))
-        allowed: Tensor | float = 1.0
         if queries.barred is not None:
             own = index.statement_sources[queries.barred].index_select(0, owners)
-            allowed = (index.sources.index_select(0, links) != own).float()
+            allowed &= index.sources.index_select(0, links) != own
         roles = gather(self.role_vectors, index.roles[kinds])
         vectors, degrees = roles[:, 0, :RANK] + roles[:, 1, RANK:], index.degrees.index_select(0, neighbours)
         return BatchLinks(mentions, owners, neighbours, degrees, allowed, kind_rows, vectors, index.degrees[entities])
@@ -129,8 +130,8 @@ class Links(nn.Module):
     def forward(self, contexts: Tensor, links: BatchLinks) -> tuple[Tensor, Tensor, Tensor]:
         """Distinct pairs of a query and an entity, and their bonus. ``contexts`` has a row for each mention."""
         constant, own_weight, their_weight = self.degree_weights
-        priors = (constant + own_weight * links.own_degrees).index_select(0, links.mentions)
+        priors = gather(constant + own_weight * links.own_degrees, links.mentions)
         logits = links.match(self.query(contexts)) + priors + their_weight * links.neighbour_degrees
         amounts = functional.softplus(logits) * links.allowed
         pairs, rows = distinct(links.queries << 32 | links.neighbours)
-        return pairs >> 32, pairs & 0xFFFFFFFF, amounts.new_zeros(len(pairs)).index_add(0, rows, amounts)
+        return pairs >> 32, pairs & 0xFFFFFFFF, add_rows(amounts, rows, len(pairs))

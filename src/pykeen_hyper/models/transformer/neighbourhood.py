@@ -8,6 +8,7 @@ import torch
 from torch import Tensor, nn
 
 from ...ops.pairs import pair_sums
+from ...ops.rows import add_rows
 from ..scorer import Lookup
 from .layer import Linear
 from .links import RANK, BatchLinks
@@ -37,7 +38,7 @@ class Neighbourhood(nn.Module):
         """What to add to each query's vector. ``masks`` are the encoder's vectors at the masks."""
         logits = links.match(self.query(contexts)) + self.degree_weight * links.neighbour_degrees
         weights = logits.clamp(-_BOUND, _BOUND).exp() * links.allowed
-        totals = weights.new_ones(len(masks)).index_add(0, links.queries, weights)
+        totals = 1 + add_rows(weights, links.queries, len(masks))
         sums = pair_sums(
             lookup.table, lookup.places.index_select(0, links.neighbours), weights, links.queries, len(masks)
         )

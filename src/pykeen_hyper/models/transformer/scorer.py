@@ -23,6 +23,8 @@ class Inputs(NamedTuple):
 
 
 class TransformerScorer(Scorer[Inputs]):
+    is_replayable = True
+
     def __init__(self, model: Any, graph: Graph, **options: Any) -> None:
         super().__init__(model, graph, **options)
         self.network: Network = model.network
@@ -61,7 +63,8 @@ class TransformerScorer(Scorer[Inputs]):
         if network.shortcut is not None or links is not None:
             contexts = gather(x, tokens.entity_places) + gather(masks, tokens.owners)
         if network.shortcut is not None:
-            vectors = vectors + add_rows(network.shortcut(contexts) * entities, tokens.owners, len(vectors))
+            gated = network.shortcut(contexts) * entities * tokens.is_real[:, None]
+            vectors = vectors + add_rows(gated, tokens.owners, len(vectors))
         if network.neighbourhood is not None:
             vectors = vectors + network.neighbourhood(contexts, masks, links, lookup)
         plain: ScoreFunction = lambda candidates: linear(vectors, candidates.vectors)  # noqa: E731
@@ -74,5 +77,5 @@ class TransformerScorer(Scorer[Inputs]):
         rows, neighbours, amounts = network.links(contexts, links)
         scores = pair_dots(vectors, rows, lookup.table, lookup.places.index_select(0, neighbours))
         if network.loops is not None:
-            scores = scores + loops.index_select(0, rows) * (neighbours == queries.subjects.index_select(0, rows))
+            scores = scores + gather(loops, rows) * (neighbours == queries.subjects.index_select(0, rows))
         return EncodedQueries(plain, Bonuses(rows, neighbours, amounts, scores))

@@ -24,13 +24,16 @@ class Tokens(NamedTuple):
     #: Relation r is 2r, and its reciprocal 2r + 1.
     relations: Tensor
     relation_places: Tensor
+    #: For each of `entities`: False if it only fills up a batch. Such tokens follow the last query's.
+    is_real: Tensor
 
 
 def tokenise(queries: Queries) -> Tokens:
     statements, flipped = queries.statements, queries.flipped
-    lengths, owners = 3 + 2 * statements.counts, statements.owners
-    starts = offsets_of(lengths)[:-1]
-    keys = 3 * (owners + 1) + 2 * torch.arange(len(owners), device=starts.device)
+    lengths, numbers = 3 + 2 * statements.counts, torch.arange(len(statements.qualifiers), device=flipped.device)
+    owners = torch.searchsorted(statements.offsets[1:-1], numbers, right=True)
+    starts, is_real = offsets_of(lengths)[:-1], numbers < statements.offsets[-1]
+    keys = 3 * (owners + 1) + 2 * numbers
     roles = starts.new_empty(3 * len(starts) + 2 * len(keys))
     for role, places in zip(ROLES, (starts, starts + 1, starts + 2, keys, keys + 1), strict=True):
         roles.index_fill_(0, places, role)
@@ -38,13 +41,15 @@ def tokenise(queries: Queries) -> Tokens:
     heads, relations, tails = statements.triples.unbind(1)
     # Where a qualifier's value is masked the object is not, so it is listed in that value's stead.
     masked, objects = keys + 1 == masks[owners], torch.where(flipped, heads, tails)[owners]
+    subjects, values = torch.where(flipped, tails, heads), objects.where(masked, statements.qualifiers[:, 1])
     return Tokens(
         roles,
         lengths,
         masks,
-        entities=torch.cat([torch.where(flipped, tails, heads), objects.where(masked, statements.qualifiers[:, 1])]),
+        entities=torch.cat([subjects, values.where(is_real, subjects[owners])]),
         entity_places=torch.cat([starts, torch.where(masked, starts[owners] + 2, keys + 1)]),
         owners=torch.cat([torch.arange(len(starts), device=starts.device), owners]),
         relations=torch.cat([2 * relations + flipped, 2 * statements.qualifiers[:, 0]]),
         relation_places=torch.cat([starts + 1, keys]),
+        is_real=torch.cat([torch.ones_like(flipped), is_real]),
     )
