@@ -1,6 +1,7 @@
 """Timing and printing for the benchmarks."""
 
 import argparse
+import contextlib
 import logging
 import multiprocessing
 import resource
@@ -9,18 +10,42 @@ import time
 import warnings
 from concurrent.futures import ProcessPoolExecutor
 from functools import cache
+from unittest import mock
+
+import torch
 
 from pykeen_hyper.bridge.splits import Splits
+from pykeen_hyper.engine.stepper import Stepper
 
 
 def seconds(work, repeats=1):
     """The least of several timings."""
     times = []
     for _ in range(repeats):
-        start = time.perf_counter()
+        start = now()
         work()
-        times.append(time.perf_counter() - start)
+        times.append(now() - start)
     return min(times)
+
+
+@contextlib.contextmanager
+def after_each_step(note):
+    """Unlike a training callback, this does not make every step wait for a GPU."""
+    step = Stepper.step
+
+    def step_and_note(*arguments):
+        step(*arguments)
+        note()
+
+    with mock.patch.object(Stepper, "step", step_and_note):
+        yield
+
+
+def now():
+    """The time, once a GPU has finished its work."""
+    if torch.cuda.is_initialized():
+        torch.cuda.synchronize()
+    return time.perf_counter()
 
 
 def quieten():
@@ -32,6 +57,11 @@ def apart(function, *arguments):
     """In a fresh process, which has its own peak of memory, and an allocator that no earlier work has tuned."""
     with ProcessPoolExecutor(1, multiprocessing.get_context("spawn"), quieten) as pool:
         return pool.submit(function, *arguments).result()
+
+
+def undisturbed(device, function, *arguments):
+    """`apart` on a CPU. A GPU's figures do not depend on the host's allocator."""
+    return apart(function, *arguments, device) if device == "cpu" else function(*arguments, device)
 
 
 def peak_gigabytes():

@@ -2,33 +2,37 @@
 
 import tempfile
 import time
+from contextlib import contextmanager
+from unittest import mock
 
-from common import apart, peak_gigabytes, run_groups, seconds
+from common import apart, now, peak_gigabytes, run_groups, seconds
 
 import pykeen_hyper
+from pykeen_hyper.engine.training import Trainer
 from pykeen_hyper.graph.synthetic import power_law
 
 
-def shorten_epochs(rates):
+@contextmanager
+def short_epochs(rates):
     """End an epoch after 300 steps, as all steps cost the same, and note their queries per second."""
-    run_epoch = pykeen_hyper.HyperTrainingLoop._run_epoch
+    run_epoch = Trainer._epoch
 
-    def short(loop, objective, batch_size, steps, *arguments):
-        start = time.perf_counter()
-        loss = run_epoch(loop, objective, batch_size, 300, *arguments)
-        rates.append(300 * batch_size / (time.perf_counter() - start))
+    def short(trainer, epoch, order):
+        start, order = now(), order[: 300 * trainer.batch_size]
+        loss = run_epoch(trainer, epoch, order)
+        rates.append(len(order) / (now() - start))
         return loss
 
-    pykeen_hyper.HyperTrainingLoop._run_epoch = short
+    with mock.patch.object(Trainer, "_epoch", short):
+        yield
 
 
 def measure(model, entities, device):
     """The start of the default recipe, its validation, the test, saving, loading and a first prediction."""
-    shorten_epochs(rates := [])
     statements = power_law(entities, 10 * entities, qualified=0.15 * (model == "HyTransformer"))
     labels = ({f"{kind}{i}": i for i in range(count)} for kind, count in (("e", entities), ("r", 500)))
     factory = pykeen_hyper.StatementFactory(statements, *labels)
-    with tempfile.TemporaryDirectory() as folder:
+    with tempfile.TemporaryDirectory() as folder, short_epochs(rates := []):
         start = time.perf_counter()
         metrics = pykeen_hyper.train(
             folder,

@@ -33,8 +33,8 @@ GROUPS = {
     "stock-ranking": speed_triples.stock_ranking,
     "transformer": speed_transformer.training,
     "transformer-ranking": speed_transformer.ranking,
-    "paper-budget": speed_transformer.paper_budget,
     "stock-call": speed_triples.stock_call,
+    "equal-budget": speed_triples.equal_budget,
     "time-to-quality": time_to_quality.rows,
     "start-up": start_up,
 }

@@ -1,12 +1,10 @@
 """Rows of the speed table for Hy-Transformer."""
 
 import contextlib
-import time
 from unittest import mock
 
 import torch
-from common import dataset, seconds
-from pykeen.training.callbacks import TrainingCallback
+from common import after_each_step, dataset, now, seconds
 from transcription import BATCH_SIZE, Trainer
 
 from pykeen_hyper import HyperEvaluator, HyTransformer
@@ -39,18 +37,19 @@ def replay(calls):
     return seconds(multiply, repeats=3)
 
 
-class Stopwatch(TrainingCallback):
-    """Times some steps after as many to warm up, then records the products of a few more."""
+class Stopwatch:
+    """Times some steps after as many to warm up, then records the products of five more."""
 
     def __init__(self, steps):
-        super().__init__()
-        self.steps, self.times, self.recording = steps, [], contextlib.ExitStack()
+        self.steps, self.done, self.times, self.recording = steps, 0, [], contextlib.ExitStack()
 
-    def post_batch(self, epoch, batch, **_):
-        self.times.append(time.perf_counter())
-        if len(self.times) == 2 * self.steps + 1:
+    def __call__(self):
+        self.done += 1
+        if self.done in (self.steps, 2 * self.steps):
+            self.times.append(now())
+        if self.done == 2 * self.steps:
             self.calls = self.recording.enter_context(recorded_products())
-        if len(self.times) == 2 * self.steps + 6:
+        if self.done == 2 * self.steps + 5:
             self.recording.close()
             raise Enough
 
@@ -66,32 +65,33 @@ def training_rates(name, device, steps, **arguments):
         device=device,
         **arguments,
     )
-    with contextlib.suppress(Enough):
-        experiment.run(training_kwargs={"callbacks": watch}, use_tqdm=False)
+    with contextlib.suppress(Enough), after_each_step(watch):
+        experiment.run(use_tqdm=False)
     size = experiment.recipe.batch_size
-    return size * steps / (watch.times[2 * steps] - watch.times[steps]), 5 * size / replay(watch.calls)
+    return size * steps / (watch.times[1] - watch.times[0]), 5 * size / replay(watch.calls)
 
 
 def transcription_rate(name, device):
     splits = dataset(name)
     trainer = Trainer(splits.training.merge(splits.validation), device)
     trainer.step()
-    return trainer, 4 * BATCH_SIZE / seconds(lambda: [trainer.step() for _ in range(4)], repeats=2)
+    steps = 4 if device == "cpu" else 40
+    return trainer, steps * BATCH_SIZE / seconds(lambda: [trainer.step() for _ in range(steps)], repeats=2)
 
 
 def training(device):
     trainer, plain = transcription_rate("wd50k", device)
     a = torch.randn(2048, 2048, device=device)
-    peak = 2 * 2048**3 / seconds(lambda: (a @ a).sum().item(), repeats=5)
+    peak = 2 * 2048**3 / seconds(lambda: a @ a, repeats=5)
     yield "the transcription, GFLOP/s", "`torch.mm` in float32", plain * trainer.flops_per_query / 1e9, peak / 1e9, True
-    rates = {}
     for preset, steps in (("paper", 20), ("default", 100)):
-        rates[preset], alone = training_rates("wd50k", device, steps, preset=preset)
-        yield f"Hy-Transformer `{preset}`, WD50K, training queries/s", "the transcription", rates[preset], plain, True
-        if device == "cpu":
-            yield "the same", "its matrix products alone", rates[preset], alone, True
-    single = training_rates("wd50k", device, 100, training_loop_kwargs={"precision": "float32"})[0]
-    yield "the same in float32", "bfloat16", single, rates["default"], True
+        for precision in ("bfloat16", "float32"):
+            settings = {"preset": preset, "training_loop_kwargs": {"precision": precision}}
+            rate, alone = training_rates("wd50k", device, steps if device == "cpu" else 300, **settings)
+            work = f"Hy-Transformer `{preset}` in {precision}, WD50K, training queries/s"
+            yield work, "the transcription in float32", rate, plain, True
+            if device == "cpu" and precision == "bfloat16":
+                yield "the same", "its matrix products alone", rate, alone, True
 
 
 def ranking(device):
@@ -113,11 +113,3 @@ def ranking(device):
             queries / replay(calls),
             True,
         )
-
-
-def paper_budget(device):
-    """What a fiftieth of the transcription's 400 epochs is on this machine."""
-    for name in ("wd50k100", "wd50k", "jf17k", "wikipeople"):
-        trainer, rate = transcription_rate(name, device)
-        whole = 400 * len(trainer.tokens) / rate / 60
-        yield f"a fiftieth of 400 epochs, {name}, minutes", "the transcription", whole / 50, whole, False

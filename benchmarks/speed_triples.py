@@ -6,7 +6,7 @@ import time
 import numpy as np
 import pandas as pd
 import torch
-from common import apart, dataset, seconds
+from common import apart, dataset, seconds, undisturbed
 from pykeen.evaluation import RankBasedEvaluator
 from pykeen.models import model_resolver
 from pykeen.pipeline import pipeline
@@ -17,7 +17,7 @@ from pykeen_hyper import HyperEvaluator, HyperTrainingLoop
 
 BASES = ("TransE", "TransH", "DistMult")
 DIM, BATCH_SIZE = 100, 4096
-#: Test triples for the peers, which would need minutes for all. Their cost per query does not depend on the number.
+#: Test triples for the peers on a CPU, which would need minutes for all. Their cost per query stays the same.
 SAMPLE = 512
 
 
@@ -46,18 +46,19 @@ def epoch_seconds(loop, model, epochs):
     return float(np.median(np.diff(watch.times)))
 
 
-def ranking_rate(evaluator, model, *, sample):
+def ranking_rate(evaluator, model):
     splits = dataset("fb15k237")
     known, testing = [splits.training.mapped_triples, splits.validation.mapped_triples], splits.testing.mapped_triples
-    triples = testing[:: len(testing) // SAMPLE] if sample else testing
-    return (
-        2
-        * len(triples)
-        / seconds(
-            lambda: evaluator().evaluate(model, triples, additional_filter_triples=known, use_tqdm=False),
-            repeats=1 if sample else 3,
-        )
-    )
+    peer = evaluator is RankBasedEvaluator
+    on_cpu = model.device.type == "cpu"
+    triples = testing[:: len(testing) // SAMPLE] if peer and on_cpu else testing
+    # On a GPU, PyKEEN would first search for a batch size by running out of memory.
+    options = {"batch_size": 1024} if peer and not on_cpu else {}
+
+    def evaluate():
+        evaluator().evaluate(model, triples, additional_filter_triples=known, use_tqdm=False, **options)
+
+    return 2 * len(triples) / seconds(evaluate, repeats=1 if peer and on_cpu else 3)
 
 
 def torchkge_figures(base, device):
@@ -91,44 +92,49 @@ def torchkge_figures(base, device):
 
 def our_figures(name, device):
     model = build(name, device)
-    return epoch_seconds(HyperTrainingLoop, model, 21), ranking_rate(HyperEvaluator, model, sample=False)
+    return epoch_seconds(HyperTrainingLoop, model, 21), ranking_rate(HyperEvaluator, model)
 
 
 def pykeen_figures(name, device):
     model = build(name, device)
-    return epoch_seconds(SLCWATrainingLoop, model, 4), ranking_rate(RankBasedEvaluator, model, sample=True)
+    return epoch_seconds(SLCWATrainingLoop, model, 4), ranking_rate(RankBasedEvaluator, model)
 
 
 def hrs(device):
     for base in BASES:
-        epoch, rate = apart(our_figures, f"{base}HRS", device)
-        peers = {"PyKEEN": apart(pykeen_figures, base, device)}
+        epoch, rate = undisturbed(device, our_figures, f"{base}HRS")
+        peers = {"PyKEEN": undisturbed(device, pykeen_figures, base)}
         if base != "TransH":  # TorchKGE first projects every entity for every relation, which a sample cannot amortise
             with contextlib.suppress(ImportError):
-                peers["TorchKGE"] = apart(torchkge_figures, base, device)
+                peers["TorchKGE"] = undisturbed(device, torchkge_figures, base)
         for peer, (their_epoch, their_rate) in peers.items():
             yield f"{base}HRS, seconds per epoch", f"{peer}'s {base}", epoch, their_epoch, False
             yield f"{base}HRS, ranking queries/s", f"{peer}'s {base}", rate, their_rate, True
 
 
 def stock_rate(name, evaluator, device):
-    return ranking_rate(evaluator, build(name, device), sample=evaluator is RankBasedEvaluator)
+    return ranking_rate(evaluator, build(name, device))
 
 
 def stock_ranking(device):
     for name in (*BASES, "ComplEx", "RotatE"):
-        rates = (apart(stock_rate, name, evaluator, device) for evaluator in (HyperEvaluator, RankBasedEvaluator))
+        rates = (undisturbed(device, stock_rate, name, kind) for kind in (HyperEvaluator, RankBasedEvaluator))
         yield f"PyKEEN's {name}, `hyper` ranking queries/s", "PyKEEN's evaluator", *rates, True
 
 
-def whole_call(name, device):
+def whole_call(arguments, device):
     start = time.perf_counter()
-    result = pipeline(model=name, dataset="fb15k", random_seed=0, device=device, use_tqdm=False)
+    result = pipeline(**arguments, dataset="fb15k", random_seed=0, device=device, use_tqdm=False)
     return time.perf_counter() - start, result.get_metric("mrr")
 
 
 def stock_call(device):
-    times, results = zip(*(apart(whole_call, name, device) for name in ("TransEHRS", "TransE")), strict=True)
-    call = 'PyKEEN\'s `pipeline(model="TransEHRS", dataset="fb15k")`, seconds'
-    yield call, "the same with TransE", *times, False
-    yield "the same, test MRR", "the same with TransE", *results, True
+    times = (apart(whole_call, {"model": name}, device)[0] for name in ("TransEHRS", "TransE"))
+    yield 'PyKEEN\'s `pipeline(model="TransEHRS", dataset="fb15k")`, seconds', "the same with TransE", *times, False
+
+
+def equal_budget(device):
+    """The stock call, with five passes over the data on either side."""
+    ours = {"model": "TransEHRS", "model_kwargs": {"teacher_epochs": 2}, "epochs": 3}
+    results = (apart(whole_call, arguments, device)[1] for arguments in (ours, {"model": "TransE", "epochs": 5}))
+    yield "the stock call with 2 epochs of teacher and 3 of TransEHRS, test MRR", "5 epochs of TransE", *results, True

@@ -51,12 +51,10 @@ class Trainer:
 
     def step(self):
         rows = torch.randint(len(self.tokens), (BATCH_SIZE,)).tolist()
-        labels = torch.full((BATCH_SIZE, self.entities), 1 / self.entities)
-        for i, row in enumerate(rows):
-            labels[i, self.answers[row]] += 0.9
-        loss = functional.binary_cross_entropy_with_logits(
-            self.model(self.tokens[rows].to(self.device)), labels.to(self.device)
-        )
+        labels = torch.full((BATCH_SIZE, self.entities), 1 / self.entities, device=self.device)
+        places = [(i, answer) for i, row in enumerate(rows) for answer in self.answers[row]]
+        labels[torch.tensor(places, device=self.device).unbind(1)] += 0.9
+        loss = functional.binary_cross_entropy_with_logits(self.model(self.tokens[rows].to(self.device)), labels)
         self.optimizer.zero_grad()
         loss.backward()
         nn.utils.clip_grad_norm_(self.model.parameters(), 1.0)
