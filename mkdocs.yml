@@ -18,17 +18,3 @@ nav:
   - Contributing: contributing.md
 validation:
   anchors: warn
-markdown_extensions:
-  - mkdocs-click
-plugins:
-  - search
-  - mkdocstrings:
-      handlers:
-        python:
-          paths: [src]
-          options:
-            show_root_heading: true
-            show_root_full_path: false
-            show_source: false
-            docstring_options:
-              warn_unknown_params: false
