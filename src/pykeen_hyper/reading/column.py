@@ -11,7 +11,7 @@ from . import values
 from .layout import Role
 from .names import plain, words
 from .rows import Rows
-from .statements import hash_rows
+from .statements import count_distinct, hash_rows
 
 #: With fewer rows, it is no surprise that a column's values all differ.
 ENOUGH = 20
@@ -132,7 +132,7 @@ class Column:
         """Whether it has a value of its own for each statement, and those values are no entities of the graph."""
         if not self.is_full:
             return False
-        statements = len(np.unique(hash_rows(self.codes, *(column.codes for column in triple))))
+        statements = count_distinct(hash_rows(self.codes, *(column.codes for column in triple)))
         if len(self.distinct) < 0.95 * statements:
             return False
         if self.is_named_row_id:

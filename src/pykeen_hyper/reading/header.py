@@ -149,13 +149,9 @@ def without_repeats(header: list[str], rows: Rows, tally: Counter[str]) -> Rows:
     """Joined exports repeat their header."""
     known = set(map(names.folded, header)) - {""}
     place = next((i for i, name in enumerate(header) if name), 0)
-    column = Column("", rows, place)
-    lengths = set(map(len, header))
-    codes = [
-        c for c in column.distinct.tolist() if len(rows.labels[c]) in lengths and rows.labels[c].casefold() in known
-    ]
+    is_name = np.fromiter(map(known.__contains__, map(str.casefold, rows.labels)), bool)
     keep = np.ones(len(rows), bool)
-    for row in np.flatnonzero(np.isin(column.codes, codes)).tolist():
+    for row in np.flatnonzero(is_name[rows.column(place)]).tolist():
         cells = list(map(names.folded, rows.cells(row)))
         if set(cells) - {""} == known:
             if cells != list(map(names.folded, header[: len(cells)])):

@@ -77,8 +77,9 @@ class Layout:
 
     @classmethod
     def from_json(cls, stored: Mapping[str, Any]) -> Self:
-        known = {field.name: stored[field.name] for field in fields(cls) if field.name in stored}
-        return cls(**known | {"roles": list(map(Role, stored.get("roles", ())))})
+        known: dict[str, Any] = {field.name: stored[field.name] for field in fields(cls) if field.name in stored}
+        known["roles"] = list(map(Role, stored.get("roles", ())))
+        return cls(**known)
 
     def named(self, *roles: Role) -> list[str]:
         return [name for role in roles for name, its in zip(self.names, self.roles, strict=True) if its == role]

@@ -5,7 +5,7 @@ import unicodedata
 from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
-from itertools import count
+from itertools import chain, count
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -101,11 +101,9 @@ def _used(found: Read, kind: str) -> tuple[np.ndarray, list[str]]:
 def _ids(found: list[Read], kind: str, given: Mapping[str, int] | None) -> tuple[Mapping[str, int], list[np.ndarray]]:
     """The vocabulary, and for each source the id of each of its codes. A given label stays in the form that it has."""
     codes, labels = zip(*(_used(part, kind) for part in found), strict=True)
-    if not found[0].layout.verbatim:
-        labels = tuple(
-            [name if name.isascii() or name in (given or ()) else normal(name) for name in part] for part in labels
-        )
-    ids = known = dict(zip(sorted(set().union(*labels)), count())) if given is None else given
+    if not found[0].layout.verbatim and not all("".join(part).isascii() for part in labels):
+        labels = tuple([name if name in (given or ()) else normal(name) for name in part] for part in labels)
+    ids = known = dict(zip(sorted(dict.fromkeys(chain(*labels))), count())) if given is None else given
     if given is not None and not all(label in given for part in labels for label in part):
         known = {normal(label): i for label, i in given.items()} | dict(given)
         if unknown := list(dict.fromkeys(label for part in labels for label in part if label not in known)):

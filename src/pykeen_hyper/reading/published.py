@@ -5,20 +5,18 @@ from collections import Counter
 from collections.abc import Iterator
 from itertools import chain, islice
 
-from .text import Row
 
-
-def with_header(rows: Iterator[Row], sample: list[str], tally: Counter[str]) -> Iterator[Row]:
-    """``sample`` has the first lines that hold anything."""
+def known_header(
+    blocks: Iterator[str], sample: list[str], tally: Counter[str]
+) -> tuple[list[str] | None, Iterator[str]]:
+    """The columns' names, if the ``sample`` of first lines shows such a layout, and the text of those columns."""
     if sample and all(re.match(r"/a/\[.*\]\t/r/[^\t]*\t[^\t]+\t", line) for line in sample):
         tally["columns of ConceptNet's layout left out: the edge's URI and its JSON"] += 2
-        return chain([(0, ["relation", "head", "tail"])], ((line, cells[1:4]) for line, cells in rows))
-    if (
-        len(sample) > 1
-        and sample[0].strip().isdigit()
-        and all(re.fullmatch(r"(\d+\s*\b){3}\s*", line) for line in sample[1:])
-    ):
+        middle = re.compile(r"^[^\t\n]*\t([^\t\n]*\t[^\t\n]*\t[^\t\n]*).*", re.MULTILINE)
+        return ["relation", "head", "tail"], (middle.sub(r"\1", block) for block in blocks)
+    numbers = [line.split() for line in sample if re.fullmatch(r"[\d\s]+", line)]
+    if len(sample) > 1 and list(map(len, numbers)) == [1] + [3] * (len(sample) - 1):
         tally["first line skipped as OpenKE's count, and the columns read as head, tail, relation"] += 1
-        filled = (row for row in rows if any(row[1]))
-        return chain([(0, ["head", "tail", "relation"])], islice(filled, 1, None))
-    return rows
+        first = [re.sub(r"\d+", "", block, count=1) for block in islice(blocks, 1)]
+        return ["head", "tail", "relation"], chain(first, blocks)
+    return None, blocks

@@ -130,7 +130,9 @@ def _without_reification(triples: list[Triple], reified: dict[str, list[Triple]]
     for subject, predicate, value in triples:
         if predicate in _PARTS:
             parts[subject][_PARTS[predicate]] = value
-    whole = {node: [(found[0], found[1], found[2])] for node, found in parts.items() if len(found) == 3}
+    whole: dict[str, list[Triple]] = {
+        node: [(found[0], found[1], found[2])] for node, found in parts.items() if len(found) == 3
+    }
     reified |= whole
     classes = (_RDF + "Statement", _OWL + "Axiom")
     return [triple for triple in triples if triple[0] not in whole or not (triple[1] in _PARTS or triple[2] in classes)]

@@ -47,8 +47,11 @@ class Rows:
                 break
             for part, values in zip(parts, (map(index.__getitem__, cells), widths, lines), strict=True):
                 part.append(np.fromiter(values, np.int64))
-        codes, sizes, numbers = (np.concatenate(parts.pop(0)) for _ in range(3))
-        return cls(list(index), codes, sizes.cumsum() - sizes, sizes, numbers)
+        return cls.counted(list(index), *map(np.concatenate, parts))
+
+    @classmethod
+    def counted(cls, labels: list[str], codes: np.ndarray, widths: np.ndarray, lines: np.ndarray) -> Self:
+        return cls(labels, codes, widths.cumsum() - widths, widths, lines)
 
     def __len__(self) -> int:
         return len(self.lines)
@@ -67,7 +70,15 @@ class Rows:
         return int(self.widths.max(initial=0))
 
     def column(self, place: int) -> np.ndarray:
-        return self.codes.take(self.starts + place, mode="clip") * (place < self.widths)
+        if place not in self._columns:
+            codes = self.codes[min(place, len(self.codes) - 1) :].take(self.starts, mode="clip")
+            codes[self.widths <= place] = 0
+            self._columns[place] = codes
+        return self._columns[place]
+
+    @cached_property
+    def _columns(self) -> dict[int, np.ndarray]:
+        return {}
 
     def stripped(self) -> Self:
         """Without the spaces around each label."""
@@ -81,6 +92,11 @@ class Rows:
         """Without the empty cells at the end of each row, and the rows that hold nothing."""
         if self.codes.all() and self.widths.all():
             return self
-        ends = np.maximum.accumulate(np.r_[0, np.arange(1, len(self.codes) + 1) * (self.codes > 0)])
-        widths = ends[self.starts + self.widths] - self.starts
-        return replace(self, widths=widths)[widths > 0]
+        widths, last = self.widths.copy(), self.starts + self.widths - 1
+        rows = np.flatnonzero(widths)
+        while len(rows := rows[self.codes[last[rows]] == 0]):
+            widths[rows] -= 1
+            last[rows] -= 1
+            rows = rows[widths[rows] > 0]
+        trimmed = replace(self, widths=widths)
+        return trimmed if widths.all() else trimmed[widths > 0]

@@ -6,7 +6,7 @@ import re
 from collections import Counter
 from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import fields, replace
-from itertools import chain, islice
+from itertools import chain, islice, tee
 from pathlib import Path
 from typing import Any, NamedTuple, TypeAlias
 
@@ -21,7 +21,7 @@ from .roles import Earlier, resolve_layout
 from .rows import Rows
 from .statements import Arrays
 from .table import read_table
-from .text import MAX_LABEL, LineError, Row, opened, read_lines
+from .text import MAX_LABEL, LineError, Row, lines_of, opened, read_blocks
 from .wikidata import is_wikidata, wikidata
 from .wikipeople import is_wikipeople, wikipeople
 
@@ -150,28 +150,23 @@ def _read_file(path: Path, options: Options, earlier: Earlier, tally: Counter[st
         if format == "parquet":
             header, rows = read_parquet(file)
             return _Cells(rows, Layout(format), header)
-        sample, lines = _sampled(read_lines(file, options.encoding))
+        sample, blocks = _sampled(read_blocks(file, options.encoding))
         format = format or _format_of(sample)
         if format == "rdf":
-            return _typed(rdf.read_rdf(lines, sample, name, options.literals, tally), "RDF", options, tally)
+            return _typed(rdf.read_rdf(lines_of(blocks), sample, name, options.literals, tally), "RDF", options, tally)
         if format == "json":
-            return _read_json(lines, options, tally)
+            return _read_json(lines_of(blocks), options, tally)
         delimiter = options.delimiter or delimited.find_delimiter(sample, earlier.layout.delimiter)
-        split = delimited.split(lines, delimiter)
+        header = None
         if not options.columns and options.header is None:
-            split = published.with_header(split, sample, tally)
-        return _Cells(Rows.of(split).stripped(), Layout(delimiter=delimiter))
+            header, blocks = published.known_header(blocks, sample, tally)
+        return _Cells(delimited.read_cells(blocks, delimiter).stripped(), Layout(delimiter=delimiter), header)
 
 
-def _sampled(lines: Iterator[str]) -> tuple[list[str], Iterator[str]]:
-    """The first lines that hold anything, and all lines. A pipe can be read only once."""
-    taken, sample = [], []  # type: list[str], list[str]
-    for line in lines:
-        taken.append(line)
-        sample += [line[:MAX_LABEL]] * bool(line.strip())
-        if len(sample) == _SAMPLE:
-            break
-    return sample, chain(taken, lines)
+def _sampled(blocks: Iterator[str]) -> tuple[list[str], Iterator[str]]:
+    """The first lines that hold anything, and all blocks. A pipe can be read only once."""
+    ahead, blocks = tee(blocks)
+    return [line[:MAX_LABEL] for line in islice(filter(str.strip, lines_of(ahead)), _SAMPLE)], blocks
 
 
 def _format_of(sample: list[str]) -> str:

@@ -85,10 +85,20 @@ def hash_rows(*columns: np.ndarray) -> np.ndarray:
     return keys
 
 
+def count_distinct(keys: np.ndarray) -> int:
+    """Several times faster than ``np.unique``."""
+    return int(np.count_nonzero(np.diff(np.sort(keys)))) + bool(len(keys))
+
+
 def firsts(keys: np.ndarray) -> np.ndarray:
-    """The first row of each distinct key, in rising order."""
-    if not len(keys):
-        return np.zeros(0, np.int64)
-    order = keys.argsort()
-    ordered = keys[order]
-    return np.sort(np.minimum.reduceat(order, np.flatnonzero(np.r_[True, ordered[1:] != ordered[:-1]])))
+    """The first row of each distinct hash, in rising order."""
+    ordered = np.sort(keys)
+    # Only the rows that share their top bits with a repeated hash need the slower sort that keeps their places.
+    shift = np.uint64(64 - min(len(keys).bit_length() + 1, 22))
+    repeated = np.zeros(2 ** (64 - int(shift)), bool)
+    repeated[ordered[1:][ordered[1:] == ordered[:-1]] >> shift] = True
+    suspects = np.flatnonzero(repeated[(keys >> shift).view(np.int64)])
+    kept = np.ones(len(keys), bool)
+    kept[suspects] = False
+    kept[suspects[np.unique(keys[suspects], return_index=True)[1]]] = True
+    return np.flatnonzero(kept)

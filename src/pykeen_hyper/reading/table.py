@@ -70,7 +70,9 @@ def _named_pairs(rows: Rows, place: int, layout: Layout, tally: Counter[str]) ->
     separator = None if layout.verbatim else ";" if neo4j.is_array(name) else "|" if barred else None
 
     def pairs(cell: str) -> list[str]:
-        labels = (value_label(item, role, layout.literals) for item in _items(cell, separator) if item)
+        labels = _items(cell, separator)
+        if role != Role.LABEL:
+            labels = [value_label(item, role, layout.literals) or "" for item in labels]
         return [part for label in labels if label for part in (key, label)]
 
     owners, codes = _expanded(rows, place, pairs)

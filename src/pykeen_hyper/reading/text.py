@@ -2,10 +2,11 @@
 
 import io
 import lzma
+import re
 import sys
 import zipfile
 import zlib
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import ExitStack, contextmanager
 from functools import partial
 from itertools import chain
@@ -16,6 +17,8 @@ from xopen import xopen
 
 from ..errors import InputError
 
+#: Characters that are read at once
+BLOCK = 2**17
 #: Characters in a line. Wikidata's largest entities take about 5 million.
 MAX_LINE = 2**25
 #: Characters in a label of a table
@@ -86,32 +89,31 @@ def _only_member(archive: zipfile.ZipFile) -> str:
     return files[0].filename
 
 
-def read_lines(file: IO[bytes], encoding: str | None) -> Iterator[str]:
+def read_blocks(file: IO[bytes], encoding: str | None) -> Iterator[str]:
+    """The text in blocks of whole lines, which are checked several times faster than single ones."""
     try:
         # Undecodable bytes become lone surrogates, so that the line they are in can be named.
         text = io.TextIOWrapper(file, encoding or "utf-8", errors="surrogateescape", newline="")
     except LookupError as error:
         raise LineError(0, f"cannot be read: {error}") from error
-    return chain.from_iterable(_blocks(text, encoding or "UTF-8"))
-
-
-def _blocks(text: IO[str], encoding: str) -> Iterator[list[str]]:
-    """Lines are checked many at a time, which is several times faster."""
     before = 0
-    for block in iter(partial(text.read, 2**16), ""):
-        block += text.readline(MAX_LINE + 1)
-        lines = io.StringIO(block, newline="").readlines()
+    for block in iter(partial(text.read, BLOCK), ""):
+        block += (last := text.readline(MAX_LINE + 1))
         if "\0" in block or not is_text(block):
             raise EncodingError(
-                before + 1 + next(i for i, line in enumerate(lines) if "\0" in line or not is_text(line)),
-                f"this is not {encoding} text. If it is no binary file, save it as UTF-8 or name its "
+                before + next(i for i, line in enumerate(lines_of([block]), 1) if "\0" in line or not is_text(line)),
+                f"this is not {encoding or 'UTF-8'} text. If it is no binary file, save it as UTF-8 or name its "
                 "encoding, as in --encoding utf-16 or --encoding cp1252",
             )
-        before += len(lines)
-        if len(lines[-1]) > MAX_LINE:
-            raise LineError(before, f"the line is longer than the limit of {MAX_LINE:,} characters")
+        before += block.count("\n") + (block.count("\r") - block.count("\r\n") if "\r" in block else 0)
+        if len(last) > MAX_LINE:
+            raise LineError(before + 1, f"the line is longer than the limit of {MAX_LINE:,} characters")
         # Where exports were joined, each brings its byte-order mark.
-        yield [line.lstrip("\ufeff") for line in lines] if "\ufeff" in block else lines
+        yield re.sub("(?<![^\r\n])\ufeff+", "", block) if "\ufeff" in block else block
+
+
+def lines_of(blocks: Iterable[str]) -> Iterator[str]:
+    return chain.from_iterable(io.StringIO(block, newline="") for block in blocks)
 
 
 def is_text(line: str) -> bool:

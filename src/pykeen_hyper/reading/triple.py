@@ -8,7 +8,7 @@ import numpy as np
 
 from . import names, values
 from .column import ENOUGH, Column
-from .statements import hash_rows
+from .statements import count_distinct, hash_rows
 from .text import LineError
 
 #: A head's column and a tail's
@@ -191,7 +191,7 @@ def _with_relations(columns: list[Column], ends: list[Ends], relations: list[Col
 
 def determines(ours: np.ndarray, theirs: np.ndarray) -> bool:
     """Whether each of our codes goes with one of theirs, nearly always."""
-    return len(np.unique(hash_rows(ours, theirs))) <= 1.02 * len(np.unique(ours))
+    return count_distinct(hash_rows(ours, theirs)) <= 1.02 * count_distinct(ours)
 
 
 def describes(column: Column, main: Column, columns: list[Column]) -> bool:
