@@ -44,6 +44,23 @@ def test_an_edge_list_keeps_its_relation(file):
     assert rows_of(file("c,?\n"), settings, {}) == [["c", "cites", "?"]]
 
 
+def test_lists_from_python_are_statements_whatever_the_files_order(file):
+    _, settings = trained(file("a,b,r\nb,c,r\n"), columns=[1, 3, 2])
+    assert rows_of(file("c,?,r\n"), settings, {}) == rows_of([["c", "r", "?"]], settings, {}) == [["c", "r", "?"]]
+    assert rows_of([], settings, {}) == []
+
+
+def test_an_open_place_gets_no_id_space(file):
+    header = ":START_ID(P),:END_ID(F),:TYPE\n"
+    _, settings = trained(file(header + "1,1,IN\n"))
+    assert rows_of(file(header + "1,?,IN\n"), settings, {}) == [["P:1", "IN", "?"]]
+
+
+def test_an_amount_needs_no_unit_where_its_key_has_only_one(file):
+    factory, _ = trained(file("head,relation,tail,fee\na,r,b,$150.50\n"))
+    assert labels_of(factory, ["a", "r", "b", "fee", 120])[4] == "number 100 to 200 $"
+
+
 @pytest.mark.parametrize("fee", ["150", 150, 199.5, "120,50"])
 def test_a_raw_date_or_amount_lands_in_its_bin(file, fee):
     factory, _ = trained(file(OWN), columns=["who", "does", "whom"])
@@ -68,6 +85,7 @@ def test_runs_stored_without_a_layout_keep_their_labels(file):
     ("columns", "cells"),
     [
         ("score\tprobability\treason", "0.5\t0.4\ta likes b"),
+        ("head_name\trelation_name\ttail_name\tscore\tignored", "A\tis\tB\t0.5\t"),
         ("qualifiers\tprobability\tinstead", "\t0.1\tb"),
         ("qualifiers\tverdict\tprobability\tknown\terror", "\tTrue\t0.9\tFalse\t"),
     ],

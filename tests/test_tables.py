@@ -39,6 +39,11 @@ def table(header, row, size=6, facts=FACTS):
         ("type,node1,label,node2", "edge,{h},{r},{t}", "type"),
         ("id,subject,predicate,object,relation", "urn:{i},{h},{r},{t},RO:1", "relation"),
         ("Source,Target,Type,Id,Label,timeset,Weight", "{h},{t},Undirected,{i},{r},,1", "Weight"),
+        ("subject,edge_label,object,relation", "{h},{r},{t},RO:{i % 2}", "relation"),
+        (":START_ID,role,:END_ID,:TYPE", "{h},part {i % 2},{t},{r}", "role"),
+        ("node1,label,node2,node2;wikidatatype", "{h},{r},{t},item", ""),
+        ("_from,_to,type,_key", "{h},{t},{r},{1000 + 3 * i}", ""),
+        ("", "{h},{r},{t},{1990 + i if i else 843},{2000 + i}", "start end"),
         ("source,metaedge,target", "{h},{r},{t}", ""),
         ("gene_a,gene_b,relation,method", "{h},{t},{r},assay {i % 2}", "method"),
         ("plant,animal,relation", "{h},{t},{r}", ""),
@@ -83,6 +88,11 @@ def test_layouts(read, header, row, keys):
         ("Source,Target,Type,Weight", "{h},{t},Directed,1.5", "--relation NAME"),
         ("source,target", "{h},{t}", "--relation NAME"),
         ("", "{h},{t}", "--relation NAME"),
+        ("source,drug,relation,target", "db{i % 2},{h},{r},{t}", "target, or --columns drug,relation,target"),
+        ("relation,tail,role", "{r},{t},part {i % 2}", "tail,relation,role, or --columns role,relation,tail"),
+        ("Name,knows_how,other", "{h},{r},{t}", "may be a header or a fact"),
+        ("", "{i},{h},{r},{t},1990", "--columns 2,3,4"),
+        ("", "{h},{r},{t},{24 * i},0", "where a qualifier's key belongs"),
         ("who,did,what", "{h},{r},{t}", "may be a header or a fact"),
         ("who,did,what,where,how", "{h},{r},{t},wood,fast", "may be a header or a fact"),
         ("", "{h},{r},{t},{i % 2}", "--drop-columns 4"),
@@ -95,9 +105,13 @@ def test_doubts_are_questions(read, header, row, message):
         read("a.csv", table(header, row))
 
 
-@pytest.mark.parametrize("first", ["Ada,born in,London", "fox,feeds,hen", "wren,type,bird", "7,8,9"])
+@pytest.mark.parametrize("first", ["fox,feeds,hen", "wren,type,bird", "7,8,9"])
 def test_an_ordinary_first_row_is_a_fact(read, first):
     assert read("a.csv", table(first, "{h},{r},{t}")) == [first.split(","), *FACTS]
+
+
+def test_a_lone_first_row_is_a_fact_if_it_is_written_like_the_rest(read):
+    assert len(read("a.csv", table("Ada,born in,London", "{h.title()},{r},{t.title()}"))) == 7
 
 
 def test_words_above_iris_or_codes_are_a_header(read):
@@ -137,6 +151,11 @@ def test_options_for_columns(read):
         ("signed", "{i % 28 + 1}/1/2021 10:00", "year 2021"),
         ("signed", "{i % 28 + 1} March 2021", "year 2021"),
         ("until", "{'present' if i % 2 else f'{2021 + i}-05'}", "year 2021"),
+        ("signed", "3/{i % 28 + 1}/21", "year 2021"),
+        ("signed", "{i % 28 + 1}-Mar-98", "year 1998"),
+        ("start_date", "{44206 + i}", "year 2021"),
+        ("dose", "{2.5 + i}mg", "number 2 to 3 mg"),
+        ("x", "{110.5 + i if i else '\uff11\uff11\uff10.\uff15'}", "number 100 to 200"),
         ("created_at", "{1610000000 + i * 999}", "year 2021"),
         ("x", "{110 + i * 7.25:.2f}", "number 100 to 200"),
         ("x", "{1100 + i * 7.25:,.2f}", "number 1000 to 2000"),
@@ -162,6 +181,22 @@ def test_values(read, name, cell, first):
     rows = read("a.tsv", table(f"head\trelation\ttail\t{name}", "{h}\t{r}\t{t}\t" + cell, size=40))
     assert rows[0][3:] == ([name, first] if first else [])
     assert first or f"left out of the column {name!r}" in str(read.notes)
+
+
+def test_what_marks_a_missing_amount_is_no_entity(read):
+    marks = ["1.5", "NaN", "n/a", "#DIV/0!", "-", "NULL"]
+    rows = read("a.csv", table("head,relation,tail,x,k", f"{{h}},{{r}},{{t}},{{{marks}[i]}},NA"))
+    assert [row[3:] for row in rows] == [["x", "number 1 to 2", "k", "NA"]] + [["k", "NA"]] * 5
+
+
+@pytest.mark.parametrize("block", [1, 7, 20, 1000])
+@pytest.mark.parametrize("end", ["\n", "\r\n", "\r"])
+def test_blocks_make_no_difference(read, monkeypatch, block, end):
+    monkeypatch.setattr("pykeen_hyper.reading.text.BLOCK", block)
+    text = end.join(['"a","r",b', "", 'c,r,"one\ntwo, ""three"""', "\ufeffd,r,\u00e9", 'e,r,12" single'])
+    assert [row[2] for row in read("a.csv", text)] == ["b", 'one\ntwo, "three"', "\u00e9", '12" single']
+    with pytest.raises(InputError, match="line 7: the relation is empty"):
+        read("a.csv", f"{text}{end}f,,g")
 
 
 def test_literals_in_tables(read):
@@ -205,6 +240,7 @@ def test_kgtk(read):
         ["Q1", "P69", "Q7", "P580", "year 1936", "P512", "Q9"],
         ["Q1", "P2048", "number 100 to 200 Q174728"],
     ]
+    assert read("a.csv", "id,node1,label,node2\ne1,a,r,b\ne2,e1,k,v\n") == [[*"arbkv"]]
     assert read("a.tsv", "id\tnode1\tlabel\tnode2\n1\t2\tr\t3\n2\t1\tr\t3\n") == [list("2r3"), list("1r3")]
 
 

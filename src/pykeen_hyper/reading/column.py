@@ -18,7 +18,7 @@ ENOUGH = 20
 _SAMPLE = 1000
 _ROW_ID = re.compile(
     r"(edge|row|line|statement|stmt|fact|triple|record|rel|relationship|link|assertion|element)?"
-    r"(id|uuid|guid|uid|index|idx|pk|no|nr|num|number)|row|line|identity|level0|unnamed0|"
+    r"(id|uuid|guid|uid|index|idx|pk|key|no|nr|num|number)|row|line|identity|level0|unnamed0|"
 )
 _CODE = re.compile(
     r"ids?|.*codes?|zip|postal|plz|version|ver|release|no|nr|pmids?|pubmed|sku|isbn|ean|phone|tel|icd|section|chapter|"
@@ -62,21 +62,26 @@ class Column:
 
     def holds(self, parse: Callable[[str], object]) -> bool:
         """Whether its values parse, but for a few words such as "unknown" and the odd slip."""
-        others = [value for value in self.sample if not parse(value)]
+        others = [value for value in self.sample if not parse(value) and not values.is_missing(value)]
+        present = sum(not values.is_missing(value) for value in self.sample)
         blanks = sum(not re.search(r"\d", value) for value in others)
-        allowed = min(blanks, 3) + len(self.sample) // 20
-        return len(others) <= allowed and len(others) <= len(self.sample) / 2 and bool(self.sample)
+        allowed = min(blanks, 3) + present // 20
+        return len(others) <= min(allowed, present / 2) and present > 0
 
     @cached_property
     def has_dates(self) -> bool:
-        if any(map(values.as_date, self.sample)) or (self.named(_TIME) and any(map(values.as_timestamp, self.sample))):
-            return self.holds(values.as_time)
-        return False
+        parsers = [values.as_date, *[values.as_timestamp] * self.named(_TIME)]
+        parsers += [values.as_day_number] * ("date" in words(self.name))
+        return any(parse(value) for parse in parsers for value in self.sample) and self.holds(values.as_time)
 
     @property
     def has_times(self) -> bool:
         """Dates or years."""
         return self.has_dates or self.holds(values.as_year)
+
+    @property
+    def has_integers(self) -> bool:
+        return self.holds(re.compile(r"-?\d+").fullmatch)
 
     @cached_property
     def amounts(self) -> Role | None:

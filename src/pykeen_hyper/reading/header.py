@@ -43,7 +43,7 @@ def split_header(
     comments = next((i for i, cells in enumerate(top) if not re.match(r"#[# ]|sep=", cells[0] + " ")), 0)
     if header is None:
         first = max(full, comments)
-        if not any(cell in relations for cell in top[first]) and _is_header(rows[first:], tally):
+        if not any(cell in relations for cell in top[first]) and _is_header(rows[first:]):
             tally["lines skipped above the header"] += first
             return top[first], rows[first + 1 :]
         _refuse_lower_header(rows[comments:_TOP], relations)
@@ -61,7 +61,7 @@ def _named_header(top: list[list[str]], full: int, wanted: Sequence[str] | None)
     return None
 
 
-def _is_header(rows: Rows, tally: Counter[str]) -> bool:
+def _is_header(rows: Rows) -> bool:
     """Whether the first row is a header, though it does not name all of a triple."""
     cells, below = rows.cells(0), rows[1:]
     if not len(below):
@@ -84,13 +84,16 @@ def _is_header(rows: Rows, tally: Counter[str]) -> bool:
     usual, alone = names.usual_names(cells), _stands_alone(rows[:1], below)
     if (names.pairs(cells) and len(cells) != 3) or (usual >= 2 and alone):
         return True
-    # A header is written in one style, unlike "Ada, born in, London".
-    uniform = len({cell[0].isupper() for cell in cells if cell}) == 1
-    if (alone and (uniform or usual) and not _coded_alike(columns)) or usual >= 2:
+    if (alone and not _coded_alike(columns) and not _styled_alike(columns)) or usual >= 2:
         raise _question(int(rows.lines[0]), cells, "may be a header or a fact")
-    note = "first row read as a fact, though none of its labels recurs (if it is a header, pass --header)"
-    tally[note] += alone
     return False
+
+
+def _styled_alike(columns: list[Column]) -> bool:
+    """A header is written in one style. "Ada, born in, London" has capitals just where the rows below it do."""
+    capitals = [column.name[:1].isupper() for column in columns]
+    below = [2 * sum(value[0].isupper() for value in column.sample) > len(column.sample) for column in columns]
+    return len(set(capitals)) == 2 and capitals == below
 
 
 def _holds_no_words(column: Column) -> bool:

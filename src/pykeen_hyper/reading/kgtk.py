@@ -5,6 +5,8 @@ import re
 from collections import Counter, defaultdict
 from collections.abc import Iterator
 
+import numpy as np
+
 from .literals import Category, Number, Text, resolve, wikibase_time
 from .names import folded
 from .rows import Rows
@@ -35,17 +37,22 @@ def _value(text: str, *, tail: bool) -> str:
     return text
 
 
-def fold_edges(header: list[str], rows: Rows, literals: str, tally: Counter[str]) -> tuple[list[str], Rows]:
-    """The table without its edges about edges. They are in a last column, `qualifiers`, if there are any."""
+def fold_edges(
+    header: list[str], rows: Rows, literals: str, tally: Counter[str], *, typed: bool
+) -> tuple[list[str], Rows]:
+    """The table without its edges about edges. They are in a last column, `qualifiers`, if there are any.
+
+    A table without such edges has KGTK's literals only if it is ``typed``.
+    """
     if not (places := kgtk_places(header)):
         return header, rows
     ids = next((place for place, name in enumerate(header) if folded(name) == "id"), None)
+    described = [] if ids is None else np.intersect1d(rows.column(ids), rows.column(places[0])).tolist()
     # Plain numbers in an id column count rows, and may equal the ids of nodes.
-    edges = (
-        set()
-        if ids is None
-        else {label for code in rows.column(ids).tolist() if (label := rows.labels[code]) and not label.isdigit()}
-    )
+    edges = {label for code in described if (label := rows.labels[code]) and not label.isdigit()}
+    tails = (_value(rows.labels[code], tail=True) for code in np.flatnonzero(np.bincount(rows.column(places[2]))))
+    if not edges and not (typed and any(isinstance(tail, Text) for tail in tails)):
+        return header, rows
     qualifiers: dict[str, list[list[str]]] = defaultdict(list)
     mains: list[Row] = []
     for line, cells in rows:

@@ -116,6 +116,8 @@ def typed(text: str, role: Role) -> Text | None:
 
 def value_label(text: str, role: Role, literals: str) -> str | None:
     """The label for a cell of a qualifier's column, or None if the qualifier is dropped."""
+    if role in BINNED and literals != "keep" and values.is_missing(text):
+        return None
     if literals != "keep" and (value := typed(text, role)):
         return label_of(value, literals)
     return values.whole(text) if role == Role.WHOLE else text

@@ -11,15 +11,15 @@ class Family(NamedTuple):
 
     heads: str
     tails: str
-    #: The relation's name in this family, which settles a draw
-    relation: str = ""
+    #: The relation's names in this family, which settle a draw
+    relations: str = ""
     #: A weak family's names often mean something else, such as where a fact comes from or when it held.
     weak: bool = False
 
 
 FAMILIES = (
     Family("head", "tail", "relation"),
-    Family("subject subj sub", "object obj", "predicate"),
+    Family("subject subj sub", "object obj", "predicate edge"),
     Family("node1", "node2", "label"),
     Family("entity1 ent1 e1 arg1", "entity2 ent2 e2 arg2", "relation"),
     Family("h", "t", "r"),

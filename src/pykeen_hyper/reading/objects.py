@@ -11,13 +11,16 @@ import numpy as np
 from .rows import Rows, numbering
 from .text import LineError, Row, is_text
 
+_LISTS = (list, tuple, np.ndarray)
+_encode = json.JSONEncoder(ensure_ascii=False).encode
+
 
 def cell(value: Any) -> str:
     """None and NaN are empty, 101.0 is 101, and a list or dictionary becomes its JSON."""
     if isinstance(value, str):
         return str(value)
-    if isinstance(value, list | tuple | np.ndarray | Mapping):
-        return json.dumps(_plain(value), ensure_ascii=False) if len(value) else ""
+    if isinstance(value, (*_LISTS, Mapping)):
+        return _encode(_plain(value)) if len(value) else ""
     pandas = sys.modules.get("pandas")
     if value is None or (pandas and value is pandas.NA) or value != value:
         return ""
@@ -27,10 +30,10 @@ def cell(value: Any) -> str:
 
 
 def _plain(value: Any) -> Any:
+    if isinstance(value, _LISTS):
+        return [item if type(item) is str else _plain(item) for item in value]
     if isinstance(value, Mapping):
         return {cell(key): _plain(item) for key, item in value.items()}
-    if isinstance(value, list | tuple | np.ndarray):
-        return [_plain(item) for item in value]
     return str(value).lower() if isinstance(value, bool) else cell(value)
 
 
@@ -51,15 +54,24 @@ def record_rows(records: Iterable[tuple[int, Any]]) -> tuple[list[str], Rows]:
     places = numbering()
 
     def rows() -> Iterator[Row]:
+        keys: list[Any] = []
         for number, record in records:
-            if not isinstance(record, Mapping):
+            if type(record) is not dict and not isinstance(record, Mapping):
                 raise LineError(number, f"each row must be a dictionary, as the first is, not {record!r:.60}")
-            cells = [""] * (len(places) + len(record))
-            for key, value in record.items():
-                cells[places[key]] = value if type(value) is str else cell(_plain(value))
-            if not is_text("".join(cells)):
-                raise LineError(number, "a label must be text, but one holds half of a surrogate pair")
-            yield number, cells[: len(places)]
+            cells = [value if type(value) is str else _field(value) for value in record.values()]
+            if list(record) != keys:
+                by_place = dict(zip(map(places.__getitem__, record), cells, strict=True))
+                keys, cells = list(places), [by_place.get(place, "") for place in range(len(places))]
+            yield number, cells
 
     table = Rows.of(rows())
+    if not is_text("".join(table.labels)):
+        line = next(line for line, cells in table if not is_text("".join(cells)))
+        raise LineError(line, "a label must be text, but one holds half of a surrogate pair")
     return list(map(str, places)), table
+
+
+def _field(value: Any) -> str:
+    if isinstance(value, list):
+        return _encode(_plain(value)) if value else ""
+    return cell(_plain(value))

@@ -8,7 +8,7 @@ from itertools import pairwise
 
 import numpy as np
 
-from . import names, neo4j
+from . import names, neo4j, values
 from .column import ENOUGH, Column
 from .layout import LEFT_OUT, TRIPLE, Layout, Options, Role
 from .rows import Rows
@@ -16,7 +16,9 @@ from .text import LineError
 from .triple import choose_triple, describes, is_direction
 
 #: Columns that this package's commands print beside a statement
-_PRINTED = re.compile(r"score|probability|reason|known|verdict|error|instead|rank|query|\w+_name")
+_PRINTED = re.compile(
+    r"score|probability|reason|known|verdict|error|instead|ignored|rank|query|(head|relation|tail|entity)_name"
+)
 
 
 @dataclass(frozen=True)
@@ -152,16 +154,18 @@ def _without_header(rows: Rows, options: Options, earlier: Earlier) -> Layout:
     columns = [Column(f"column {place + 1}", rows, place) for place in range(width)]
     triple = _given(line, wanted, columns)
     others = [column for column in columns if column not in triple]
-    if not (options.columns or options.relation or options.header is False or earlier.asking):
+    unguided = not (by_position or options.relation or options.header is False or like.verbatim)
+    if unguided and not earlier.asking:
         _check_order(line, triple)
     settled = _chosen(line, columns, options)
-    timed = len(others) in (1, 2) and all(column.has_times or not column.filled for column in others)
+    timed = len(others) in (1, 2) and all(map(_holds_times, others))
     if timed and not like.verbatim:
         for column, key in zip(others, ("time",) if len(others) == 1 else ("start", "end"), strict=True):
             column.name = key
         settled = {column: column.kind() for column in others} | settled
     elif options.relation is None and not by_position:
-        _check_keys([] if like.verbatim else others[::2])
+        if unguided and others and not any(key in earlier.relations for key in others[0].sample):
+            _check_further(line, triple, others)
         return Layout(names=[column.name for column in triple], roles=list(TRIPLE), ragged=rows.width > 3)
     roles = _roles(columns, triple, settled, options)
     return Layout(names=[column.name for column in columns], roles=roles, relation=options.relation)
@@ -191,11 +195,26 @@ def _check_order(line: int, triple: list[Column]) -> None:
         )
 
 
-def _check_keys(columns: list[Column]) -> None:
-    for column in columns[:2]:
-        if column.has_dates or column.has_fractions:
+def _holds_times(column: Column) -> bool:
+    """Years may go back before 1000."""
+    early = column.has_integers and all(len(value) <= 5 for value in column.sample)
+    years = sum(bool(values.as_year(value)) for value in column.sample)
+    return not column.filled or column.has_times or (early and 2 * years > len(column.sample))
+
+
+def _check_further(line: int, triple: list[Column], others: list[Column]) -> None:
+    """Whether the fields after the third can be key, value, key, value."""
+    first, key = triple[0], others[0]
+    if key.is_full and first.has_integers and first.is_serial and len(first.distinct) == first.filled > 3:
+        raise LineError(line, "field 1 numbers the rows. Pass --columns 2,3,4, or --no-header if it is the head")
+    # In a file of ids the keys are numbers too, but their values are entities.
+    steps = len(others) == 2 and key.is_full and key.has_integers and others[1].has_integers
+    steps = steps and (not triple[1].has_integers or len(others[1].distinct) == 1 < len(key.distinct))
+    for column in others[:4:2]:
+        if steps or column.has_dates or column.has_fractions:
             raise LineError(
                 int(column.rows.lines[np.flatnonzero(column.codes)[0]]),
                 f"field {column.place + 1} holds values such as {column.sample[0]!r}, where a qualifier's key belongs. "
-                "To read each further field as a column, add a header or pass --columns 1,2,3",
+                "To read each further field as a column, add a header or pass --columns 1,2,3. If it is a key, pass "
+                "--no-header",
             )

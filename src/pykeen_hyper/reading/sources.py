@@ -211,8 +211,11 @@ def _statements(cells: _Cells, options: Options, earlier: Earlier, tally: Counte
     line = max(int(rows.lines[0]) - 1, 0) if len(rows) and cells.header is None else 0
     if header is not None:
         rows = neo4j.relationships(header, without_repeats(header, rows, tally), tally)
-        if known.delimiter == "\t" and not known.verbatim:
-            header, rows = kgtk.fold_edges(header, rows, options.literals, tally)
+        if not known.verbatim:
+            header, rows = kgtk.fold_edges(header, rows, options.literals, tally, typed=known.delimiter == "\t")
+    elif known.format == "rows" != earlier.layout.format:
+        # Lists from Python are statements, in whatever order a file had its columns.
+        earlier = replace(earlier, layout=Layout(verbatim=known.verbatim))
     if not len(rows):
         return _statements(cells._replace(rows=rows), options, earlier, tally)
     layout = resolve_layout(line, header, rows, options, earlier)

@@ -15,6 +15,7 @@ from .text import MAX_QUALIFIERS, LineError
 
 #: Each qualifier's row, and its key and value
 Pairs = tuple[np.ndarray, np.ndarray]
+_decode = json.JSONDecoder(parse_int=str, parse_float=str).decode
 
 
 def read_table(rows: Rows, layout: Layout, tally: Counter[str]) -> Arrays:
@@ -42,7 +43,8 @@ def _main_column(rows: Rows, layout: Layout, role: Role) -> np.ndarray:
     if not (prefix := layout.prefixes.get(role)):
         return rows.column(place)
     distinct, inverse = np.unique(rows.column(place), return_inverse=True)
-    return _added(rows, [prefix + rows.labels[code] if code else "" for code in distinct.tolist()])[inverse]
+    labels = [rows.labels[code] for code in distinct.tolist()]
+    return _added(rows, [label if label in ("", "?") else prefix + label for label in labels])[inverse]
 
 
 def _qualifiers(rows: Rows, layout: Layout, tally: Counter[str]) -> Iterator[Pairs]:
@@ -95,7 +97,7 @@ def _items(cell: str, separator: str | None) -> list[str]:
 
 def _listed_pairs(cell: str) -> list[str]:
     """The native form: a list of [key, value], or a dictionary. A list of values gives a qualifier for each."""
-    listed: Any = json.loads(cell, parse_int=str, parse_float=str)
+    listed: Any = _decode(cell)
     row: list[Any] = []
     for pair in map(list, listed.items()) if isinstance(listed, dict) else listed:
         if not isinstance(pair, list) or len(pair) != 2:

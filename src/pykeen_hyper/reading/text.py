@@ -98,7 +98,7 @@ def read_blocks(file: IO[bytes], encoding: str | None) -> Iterator[str]:
         raise LineError(0, f"cannot be read: {error}") from error
     before = 0
     for block in iter(partial(text.read, BLOCK), ""):
-        block += (last := text.readline(MAX_LINE + 1))
+        block += text.readline(MAX_LINE + 1)
         if "\0" in block or not is_text(block):
             raise EncodingError(
                 before + next(i for i, line in enumerate(lines_of([block]), 1) if "\0" in line or not is_text(line)),
@@ -106,7 +106,7 @@ def read_blocks(file: IO[bytes], encoding: str | None) -> Iterator[str]:
                 "encoding, as in --encoding utf-16 or --encoding cp1252",
             )
         before += block.count("\n") + (block.count("\r") - block.count("\r\n") if "\r" in block else 0)
-        if len(last) > MAX_LINE:
+        if len(block) - max(block.rfind("\n"), block.rfind("\r")) > MAX_LINE:
             raise LineError(before + 1, f"the line is longer than the limit of {MAX_LINE:,} characters")
         # Where exports were joined, each brings its byte-order mark.
         yield re.sub("(?<![^\r\n])\ufeff+", "", block) if "\ufeff" in block else block

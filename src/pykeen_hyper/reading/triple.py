@@ -13,6 +13,8 @@ from .text import LineError
 
 #: A head's column and a tail's
 Ends = tuple[Column, Column]
+#: The relation's column in Neo4j's import files and APOC's exports
+_MARKED = re.compile(r":TYPE\b|^_type$")
 
 
 def is_direction(column: Column) -> bool:
@@ -95,23 +97,32 @@ def _identifies(pair: Ends, other: Ends) -> bool:
 
 
 def _rivals(columns: list[Column], pair: Ends) -> list[Ends]:
-    """In plant, relation, target, source, the head may well be the plant."""
+    """In plant, relation, target, source, the source may be a book and the head the plant."""
     head, tail = pair
     free = [
-        c
-        for c in columns
-        if c.may_hold_entities and not names.as_relation(c.name) and not c.identifies_rows([head, tail])
+        column
+        for column in columns
+        if column not in pair
+        and not names.as_relation(column.name)
+        and column.may_hold_entities
+        and not column.identifies_rows([head, tail])
+        and not any(describes(column, end, columns) for end in pair)
     ]
-    earlier = [c for c in free if c.place < min(head.place, tail.place) and c not in pair]
-    rivals = [
-        c
-        for c in earlier
-        if len(c.distinct) > min(len(head.distinct), len(tail.distinct))
-        and not describes(c, head, columns)
-        and not describes(c, tail, columns)
-    ]
-    seconds = [tail] if tail.place < head.place else [c for c in earlier[1:] if c in rivals or len(c.distinct) > 1]
-    return [(first, second) for first in rivals[:1] for second in seconds[:1] if first is not second]
+    fewest = min(pair, key=lambda column: len(column.distinct))
+    varied = [column for column in free if len(column.distinct) > len(fewest.distinct)]
+    earlier = [column for column in free if column.place < min(head.place, tail.place)]
+    if first := next((column for column in earlier if column in varied), None):
+        seconds = [tail] if tail.place < head.place else [c for c in earlier if c is not first and len(c.distinct) > 1]
+        if seconds:
+            return [(first, seconds[0])]
+    # Where the two share no entity, a column that does share some, or that stands between them, may be the partner.
+    other = tail if fewest is head else head
+    if np.isin(head.distinct, tail.distinct).any():
+        return []
+    named = any(names.as_relation(column.name) for column in columns)
+    between = [column for column in varied if named and head.place < column.place < tail.place]
+    rivals = [column for column in varied if np.isin(column.distinct, other.distinct).mean() > 0.3] or between
+    return [(column, tail) if fewest is head else (head, column) for column in rivals]
 
 
 def _unnamed_ends(columns: list[Column], relations: int) -> list[Ends]:
@@ -129,7 +140,8 @@ def _unnamed_ends(columns: list[Column], relations: int) -> list[Ends]:
         return [(rest[0], rest[1]) for rest in ([c for c in usable if c is not middle] for middle in middles)]
     numbered = [(a, b) for a, b in combinations(usable, 2) if _are_numbered(a.name, b.name)]
     found = numbered or list(islice(combinations(usable, 2), 6))
-    return [(b, a) if a in tails or b in heads else (a, b) for a, b in found] if len(usable) == 2 else found
+    # A tail before an unnamed column, or a head after one, may mean that its partner is missing.
+    return found + [(b, a) for a, b in found if len(usable) == 2 and (a in tails or b in heads)]
 
 
 def _are_numbered(first: str, second: str) -> bool:
@@ -142,11 +154,11 @@ def _are_numbered(first: str, second: str) -> bool:
 
 def _named_relations(columns: list[Column], ends: list[Ends]) -> list[Column]:
     taken = [column for pair in ends for column in pair]
-    if marked := [column for column in columns if re.search(r":TYPE\b|^_type$", column.name)]:
+    if marked := [column for column in columns if _MARKED.search(column.name)]:
         return marked
     named = [column for column in columns if column not in taken and _may_be_relation(column)]
     named = [column for column in named if names.as_relation(column.name) == 2] or named
-    mates = {end.family.relation for pair in ends for end in names.as_end(pair[0].name)[:1]}
+    mates = {name for head, _ in ends for end in names.as_end(head.name)[:1] for name in end.family.relations.split()}
     named = [column for column in named if names.relation_stem(column.name)[0] in mates] or named
     # Of relation_id and relation_name, one will do.
     stems = [names.relation_stem(column.name) for column in named]
@@ -183,7 +195,7 @@ def _with_relations(columns: list[Column], ends: list[Ends], relations: list[Col
             for c in unnamed
             if _holds_relations(c) and not describes(c, head, columns) and not (named and c.holds(values.as_amount))
         ]
-        sure = any(names.as_relation(column.name) == 2 or column in between for column in relations)
+        sure = any(names.as_relation(c.name) == 2 or c in between or _MARKED.search(c.name) for c in relations)
         rivals = unnamed if not relations or (named and not sure and tail.place - head.place == 2) else []
         readings += [[head, relation, tail] for relation in (*relations, *rivals)]
     return readings
@@ -196,6 +208,8 @@ def determines(ours: np.ndarray, theirs: np.ndarray) -> bool:
 
 def describes(column: Column, main: Column, columns: list[Column]) -> bool:
     """Whether it says more of a main column's value, as tail_name does of tail_id. That would give answers away."""
+    if column.name.startswith(f"{main.name};"):  # as KGTK writes it
+        return True
     ours, theirs = names.words(column.name), names.words(main.name)
     stem = theirs[:-1] if len(theirs) > 1 and theirs[-1] in names.ENDINGS else theirs
     if column is main or not stem or main.name.startswith(":") or ours[: len(stem)] != stem:

@@ -110,21 +110,23 @@ class _Labels:
                 labels[place] = self._value(text, key, place == 2)
         return labels
 
-    def _find_values(self, key: str, tails: bool) -> tuple[set[str], set[str]]:
-        """The values that a key has, or the tails of a relation, and their first words."""
+    def _find_values(self, key: str, tails: bool) -> tuple[set[str], list[str]]:
+        """The values that a key has, or the tails of a relation, and the bins among them."""
         facts = self.factory.statements
         keys, ids = (facts.triples[:, 1:] if tails else facts.qualifiers).unbind(1)
         labels = {self.factory.entity_id_to_label[i] for i in ids[keys == self.relations.ids[key]].unique().tolist()}
-        return labels, {label.split()[0] for label in labels if re.match(r"(year|number) -?\d", label)}
+        return labels, [label for label in labels if re.match(r"(year|number) -?\d", label)]
 
     def _find_value(self, text: str, key: str, tail: bool) -> str:
         readings = (values.as_time(text), values.as_amount(text), values.as_amount(text, ","))
         if not (bins := [label for value in readings if value and (label := value.binned())]):
             return text
-        seen, kinds = self._values_of(key, tail)
+        seen, known_bins = self._values_of(key, tail)
         year = values.as_date(text)  # for a column of bare years
-        fitting = [label for label in bins if label.split()[0] in kinds]
-        return next((str(label) for label in (text, *bins, year) if label in seen), [*fitting, text][0])
+        fitting = [label for label in bins if any(known.startswith(label[:4]) for known in known_bins)]
+        with_unit = [label for label in known_bins if label.rpartition(" ")[0] in bins and not label[-1].isdigit()]
+        found = (text, *bins, year, *(with_unit if len(with_unit) == 1 else ()))
+        return next((str(label) for label in found if label in seen), [*fitting, text][0])
 
 
 class Encoded(NamedTuple):
