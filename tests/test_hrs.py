@@ -11,6 +11,7 @@ from pykeen.sampling import BernoulliNegativeSampler
 import pykeen_hyper
 from pykeen_hyper import DistMultHRS, InputError, StatementFactory, TransEHRS, TransHHRS
 from pykeen_hyper.engine.sampling import KernelMargin, SampledNegatives
+from pykeen_hyper.models.hrs import hierarchy
 from pykeen_hyper.models.hrs.hierarchy import Hierarchy
 from pykeen_hyper.models.hrs.negatives import BernoulliSampler
 from pykeen_hyper.ops.dispatch import torch_only
@@ -21,10 +22,8 @@ ABC = StatementFactory.from_labeled_triples([["a", "r", "b"], ["a", "r", "c"]])
 def by_hand(kind, **arguments):
     """The teacher puts b east of a, and c north of it. Sub-relation 1 points east, and 2 north."""
     teacher, centroids = torch.tensor([[0.0, 0], [1, 0], [0, 1]]), torch.tensor([[0.0, 0], [1, 0], [0, 1]])
-    hierarchy = Hierarchy(teacher, torch.zeros(1, 2), torch.tensor([0]), torch.tensor([[1, 2]]), centroids)
-    model = kind(
-        triples_factory=ABC, hierarchy=hierarchy, embedding_dim=2, unit_length=False, random_seed=0, **arguments
-    )
+    planted = Hierarchy(teacher, torch.zeros(1, 2), torch.tensor([0]), torch.tensor([[1, 2]]), centroids)
+    model = kind(triples_factory=ABC, hierarchy=planted, embedding_dim=2, unit_length=False, random_seed=0, **arguments)
     model.entities.weight.data = torch.tensor([[1.0, 2], [3, 1], [0, -1]])
     model.relations.clusters.data = torch.tensor([[1.0, 0]])
     model.relations.own.data = torch.tensor([[0.0, 2]])
@@ -102,6 +101,17 @@ def test_both_k_means_steps_find_what_is_planted():
     assert found.clusters[0] == found.clusters[2] != found.clusters[1]
     assert found.options.tolist() == [[1, 2], [0, 0], [0, 0]]
     torch.testing.assert_close(torch.tensor(sorted(found.centroids[1:].tolist())), torch.tensor([[0, 7.1], [5.1, 0]]))
+
+
+def test_many_relations_are_clustered_at_a_cost_that_grows_with_their_number(monkeypatch):
+    products, k_means = [], hierarchy._k_means
+    monkeypatch.setattr(hierarchy, "_k_means", lambda x, count: products.append(len(x) * count) or k_means(x, count))
+    relations = torch.randn(2000, 8).repeat_interleave(3, dim=0) + 1e-4 * torch.randn(6000, 8)
+    facts = torch.zeros(1, 3, dtype=torch.long)
+    found = Hierarchy.cluster(facts, torch.zeros(1, 8), relations, clusters=2000, splits=1, threshold=0).clusters
+    assert sum(products) < 6000 * 2000 / 10
+    assert found.unique().tolist() == list(range(2000))
+    assert (found.view(-1, 3).diff() == 0).all(1).float().mean() > 0.98
 
 
 def test_the_mirrored_sub_relation_takes_the_pairs_that_point_backwards():

@@ -9,11 +9,14 @@ from torch.nn import functional
 
 from ... import kernels
 from ...graph.graph import Graph
+from ...graph.statements import offsets_of
 from ...ops.dispatch import draw_seed, launch
 from .teacher import fit_teacher
 
 #: The most triples of one relation that k-means is run on
 _SAMPLE = 10_000
+#: The most clusters that one k-means finds, and into how many groups the relations are first divided for more
+_MOST_CLUSTERS, _COARSE_GROUPS = 512, 16
 
 
 def _k_means(points: Tensor, count: int) -> tuple[Tensor, Tensor]:
@@ -25,6 +28,22 @@ def _k_means(points: Tensor, count: int) -> tuple[Tensor, Tensor]:
         fitted = KMeans(min(count, len(points)), n_init=1, random_state=draw_seed()).fit(points.numpy())
     used, groups = torch.from_numpy(fitted.labels_).long().unique(return_inverse=True)
     return groups, torch.from_numpy(fitted.cluster_centers_)[used]
+
+
+def _cluster_relations(vectors: Tensor, count: int) -> Tensor:
+    """Each vector's cluster. k-means costs vectors times clusters, so for many it runs within coarse groups."""
+    count = min(count, len(vectors))
+    coarse = _k_means(vectors, count if count <= _MOST_CLUSTERS else _COARSE_GROUPS)[0]
+    sizes = coarse.bincount()
+    if count <= _MOST_CLUSTERS or len(sizes) == 1:
+        return coarse
+    # Each group gets one cluster, and its share of the others.
+    shares = offsets_of(sizes - 1) * (count - len(sizes)) // (len(vectors) - len(sizes))
+    clusters, total = torch.empty_like(coarse), 0
+    for rows, share in zip(coarse.argsort(stable=True).split(sizes.tolist()), shares.diff().tolist(), strict=True):
+        clusters[rows] = total + _cluster_relations(vectors[rows], 1 + share)
+        total = int(clusters[rows].max()) + 1
+    return clusters
 
 
 class Hierarchy(nn.Module):
@@ -90,7 +109,7 @@ class Hierarchy(nn.Module):
         by_relation = shuffled[shuffled[:, 1].argsort(stable=True)].split(counts.tolist())
         with threadpool_limits(1):  # sums over several threads would make the result vary
             if not isinstance(clusters, Tensor):
-                clusters = _k_means(relations, clusters)[0]
+                clusters = _cluster_relations(relations, clusters)
             for relation in (counts > threshold).nonzero()[:, 0] if splits > 1 else ():
                 heads, _, tails = by_relation[relation][:_SAMPLE].unbind(1)
                 offsets = entities[tails] - entities[heads]
