@@ -6,6 +6,8 @@ import torch
 from helpers import rows_of
 from hypothesis import given
 from hypothesis import strategies as st
+from pykeen.datasets import Dataset, EagerDataset
+from pykeen.triples import TriplesFactory
 
 from pykeen_hyper import InputError, StatementFactory
 from pykeen_hyper.bridge.owners import factory_of
@@ -63,6 +65,19 @@ def test_the_binary_form_keeps_labels_and_qualifiers(tmp_path):
     )
     assert StatementFactory.from_path_binary(factory.to_path_binary(tmp_path)) == factory
     assert factory != factory.without_qualifiers()
+    with pytest.raises(InputError, match=r"StatementFactory\.from_path_binary"):
+        TriplesFactory.from_path_binary(tmp_path)
+
+
+def test_pykeen_loads_the_binary_form_of_plain_triples(triples, tmp_path):
+    dataset = EagerDataset(*triples)
+    dataset.to_directory_binary(tmp_path)
+    for loaded in (
+        TriplesFactory.from_path_binary(tmp_path / "training"),
+        Dataset.from_directory_binary(tmp_path).training,
+    ):
+        assert loaded.mapped_triples.equal(triples[0].mapped_triples)
+        assert loaded.entity_to_id == triples[0].entity_to_id
 
 
 def test_duplicates_are_merged_and_counted():

@@ -1,6 +1,7 @@
 import subprocess
 import sys
 from concurrent.futures import ThreadPoolExecutor
+from unittest import mock
 
 import pytest
 from helpers import SMALL_HRS, SMALL_TRANSFORMER, as_splits
@@ -59,12 +60,26 @@ def test_from_a_config(loss):
 
 
 @pytest.mark.parametrize(("model", "arguments"), [("TransHHRS", SMALL_HRS), ("HyTransformer", SMALL_TRANSFORMER)])
-def test_hyperparameter_search(model, arguments, statements, triples):
+def test_a_trial_of_a_search_gives_what_its_settings_give(model, arguments, statements, triples):
     parts = as_splits(statements if model == "HyTransformer" else triples)
-    result = hpo_pipeline(
-        **parts, model=model, model_kwargs=arguments, training_loop="hyper", evaluator="hyper", epochs=1, n_trials=2
-    )
-    assert [trial.value > 0 for trial in result.study.trials] == [True, True]
+    fixed = parts | {
+        "model": model,
+        "loss": "crossentropy",
+        "training_loop": "hyper",
+        "evaluator": "hyper",
+        "epochs": 1,
+    }
+    ranges = {"embedding_dim": {"type": "categorical", "choices": [4, 8]}}
+    arguments = {name: value for name, value in arguments.items() if name not in ranges}
+    with mock.patch("pykeen.pipeline.api.random_non_negative_int", return_value=5):  # a trial's seed
+        search = hpo_pipeline(**fixed, model_kwargs=arguments, model_kwargs_ranges=ranges, n_trials=1, metric="mrr")
+    (trial,) = search.study.trials
+    drawn = {"model_kwargs": arguments}
+    for key, value in trial.params.items():
+        part, name = key.split(".")
+        drawn.setdefault(f"{part}_kwargs", {})[name] = value
+    assert drawn["model_kwargs"]["embedding_dim"] in (4, 8)
+    assert trial.value == pipeline(**fixed, **drawn, random_seed=5, use_testing_data=False).get_metric("mrr")
 
 
 @pytest.mark.parametrize(

@@ -10,6 +10,7 @@ from pykeen.triples import TriplesFactory
 import pykeen_hyper
 from pykeen_hyper.recipes.arguments import from_settings
 from pykeen_hyper.recipes.experiment import Experiment
+from pykeen_hyper.runs.metrics import evaluate
 
 
 def named(name, parts):
@@ -86,3 +87,27 @@ def test_mirrors_are_kept_together_or_counted(caplog):
         not len(given.splits.mirrors)
         and "1 of the testing statements mirror one that is trained on (33%)" in caplog.text
     )
+
+
+def test_metrics_count_what_a_given_test_file_leaks():
+    rows = released.MIRRORED
+    result = pykeen_hyper.pipeline(training=rows[3:], testing=rows[:5], model="DistMult", epochs=1, use_tqdm=False)
+    # Rows 3 and 4 are trained on. Row 2 mirrors row 3, and row 4 mirrors row 5.
+    assert pykeen_hyper.Run.from_result(result).metrics["leaks"] == {"testing": {"repeated": 2, "mirrored": 2}}
+
+
+def test_a_whitelist_applies_to_the_model_and_the_baseline_alike(triples):
+    usual = as_splits(triples) | {"model": "DistMult", "epochs": 1, "stopper": None, "use_tqdm": False}
+    whole = pykeen_hyper.Run.from_result(pykeen_hyper.pipeline(**usual))
+    listed = pykeen_hyper.Run.from_result(
+        pykeen_hyper.pipeline(**usual, evaluation_relation_whitelist=["born in"])
+    ).metrics
+    expected = evaluate(
+        whole.predictor.ranker,
+        whole.splits,
+        whole.protocol,
+        triples[2].new_with_restriction(relations=["born in"]).statements,
+    )
+    for name in ("test", "baseline"):
+        assert listed[name] == pytest.approx(expected[name], rel=1e-5) != whole.metrics[name]
+    assert listed["untested_relations"] == ["educated at", "employer", "field of work", "located in"]

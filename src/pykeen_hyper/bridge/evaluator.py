@@ -75,7 +75,7 @@ class HyperEvaluator(RankBasedEvaluator):
             for ids in (restrict_entities_to, restrict_relations_to)
         )
         inside = within(evaluated, entities, relations)
-        if pre_filtered_triples and not inside.all():
+        if pre_filtered_triples and do_time_consuming_checks and not inside.all():
             raise InputError("Some triples lie outside the restriction. Pass pre_filtered_triples=False to drop them.")
         if not inside.any():
             raise InputError("There are no statements to evaluate.")

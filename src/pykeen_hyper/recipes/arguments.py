@@ -55,9 +55,9 @@ def class_of(name: str, kind: Any) -> type:
 
 def merged(base: Mapping[str, Any], changes: Mapping[str, Any]) -> dict[str, Any]:
     """A copy of ``base`` with the changes, where each ``*_kwargs`` is changed key by key."""
-    out = {key: dict(value) if key.endswith("_kwargs") else value for key, value in base.items()}
-    for key, value in changes.items():
-        out[key] = {**out.get(key, {}), **value} if key.endswith("_kwargs") else value
+    out = dict(base)
+    for key, value in (*base.items(), *changes.items()):
+        out[key] = {**out.get(key, {}), **value} if key.endswith("_kwargs") and isinstance(value, Mapping) else value
     return out
 
 
@@ -196,6 +196,8 @@ def require_effect(recipe: Recipe) -> None:
         class_of("training_loop", recipe.training_loop.kind), SLCWATrainingLoop
     ):
         raise InputError("negative_sampler_kwargs has no effect, since this training_loop has no negative sampler.")
+    if recipe.stopper.options and recipe.stopper.kind in (None, "nop"):
+        raise InputError("stopper_kwargs has no effect without a stopper.")
     if arguments.get("evaluation_fallback"):
         raise InputError("evaluation_fallback has no effect in PyKEEN. Set evaluation_kwargs.batch_size instead.")
     evaluator = recipe.evaluator

@@ -16,6 +16,7 @@ from pykeen.models import ERModel
 
 from ..bridge.hrs import HRSModel
 from ..bridge.loop import HyperTrainingLoop
+from ..bridge.optimizer import AdamW
 from ..bridge.owners import fingerprint_of, graph_of, require_qualifier_support
 from ..bridge.splits import HELD_OUT, Splits, is_file, overlap
 from ..engine.checkpoint import Checkpoint, checkpoint_folder
@@ -251,7 +252,10 @@ class Experiment:
             loop["initialize"] = partial(copy_weights, self.earlier.model)
             if isinstance(model := self.earlier.model, HRSModel):
                 hierarchy = model.hierarchy.grown(graph_of(training), inverse=training.create_inverse_triples)
-        objects = {"training_loop_kwargs": loop} if self.has_our_loop else {}
+        objects: dict[str, Any] = {"training_loop_kwargs": loop} if self.has_our_loop else {}
+        optimizer = self.recipe.optimizer
+        if not (self.has_our_loop or optimizer.is_built) and class_of("optimizer", optimizer.kind) is torch.optim.AdamW:
+            objects["optimizer"] = AdamW
         objects |= {} if hierarchy is None else {"model_kwargs": {"hierarchy": hierarchy}}
         return objects | {"evaluation_kwargs": {"additional_filter_triples": further_filters(arguments, self.splits)}}
 
