@@ -52,7 +52,7 @@ class HyperTrainingLoop(SLCWATrainingLoop):
 
     Args:
         num_candidates: How many entities are sampled for a batch's softmax, beside its own. None takes all.
-        precision: The format of matrix products: `"float32"`, `"bfloat16"`, or `"auto"` for what the hardware has.
+        precision: The format of matrix products: `"float32"`, `"bfloat16"`, or `"auto"` for the faster here.
         sparse_updates: Update only the rows that a batch uses. Needs Adam or AdamW.
         warmup: Raise the learning rate over this share of all steps, then lower it linearly to zero.
         diffusion: Before training, average each entity's vector with its neighbours' this many times.

@@ -11,6 +11,7 @@ import click
 from ..errors import InputError
 from ..escapes import printable_lines
 from . import answers, files, training
+from .allocator import keep_freed_memory
 
 
 class _Notes(logging.Formatter):
@@ -28,6 +29,7 @@ class _Commands(click.Group):
         notes.setFormatter(_Notes())
         notes.setLevel(logging.WARNING)  # PyKEEN lowers its own level on import
         logging.basicConfig(handlers=[notes])
+        keep_freed_memory()
         try:
             return super().invoke(context)
         except (InputError, FloatingPointError, OSError) as error:

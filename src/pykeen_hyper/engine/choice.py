@@ -17,8 +17,8 @@ from ..models.hrs.model import HRS
 from ..models.hrs.negatives import BernoulliSampler
 from ..models.scorer import reads_qualifiers
 from ..models.stock import FormScorer, TripleScorer, scorer_for
-from ..ops.products import fastest_dtype
 from .objectives import Objective, OneToN, SharedCandidates
+from .precision import fastest_dtype
 from .sampling import KernelMargin, SampledNegatives
 
 

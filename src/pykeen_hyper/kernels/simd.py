@@ -14,11 +14,12 @@ from llvmlite import ir
 from numba.core import cgutils, types
 from numba.extending import intrinsic, models, overload, register_model
 
+from .compiling import kernel as kernel
+
 LANES = 16
 Array = np.ndarray
 Vector = Any
 
-kernel = numba.njit(nogil=True, cache=True, error_model="numpy")
 inline = numba.njit(forceinline=True, error_model="numpy")
 
 _FLOATS = ir.VectorType(ir.FloatType(), LANES)

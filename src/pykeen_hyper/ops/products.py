@@ -1,4 +1,4 @@
-"""Matrix products, in the number format and through the library that is fastest on the device."""
+"""Matrix products, through the library that is fastest on the device."""
 
 from typing import Any
 
@@ -11,15 +11,6 @@ from .dispatch import has_kernel
 #: oneDNN compiles a routine for each new shape, so row counts that vary are rounded up to a multiple of this.
 ROW_STEP = 64
 _ONEDNN_FROM = 2**24  # multiplications
-
-
-def fastest_dtype(device: torch.device) -> torch.dtype:
-    """bfloat16 where the hardware multiplies it natively, and float32 elsewhere."""
-    if device.type == "cuda":
-        native = torch.cuda.is_bf16_supported(including_emulation=False)
-    else:
-        native = device.type == "cpu" and torch.backends.mkldnn.is_available() and torch.cpu._is_avx512_bf16_supported()
-    return torch.bfloat16 if native else torch.float32
 
 
 def _product(a: Tensor, b: Tensor, bias: Tensor | None = None) -> Tensor:
