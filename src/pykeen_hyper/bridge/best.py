@@ -21,7 +21,7 @@ class BestWeights:
         self.stopped = False
 
     def _ask_early_stopper(self, stopper: EarlyStopper, epoch: int) -> None:
-        """It pickles its best weights to a file, and reloads them if it stops. A killed run would leave that behind."""
+        """The stopper reloads a file of weights when it stops. That exists only here, so a killed run leaves none."""
         path = stopper.best_model_path
         assert path is not None
         try:
@@ -48,7 +48,7 @@ class BestWeights:
             if not name.startswith("hierarchy."):  # which training never changes
                 self.weights[name] = self.weights[name].copy_(value) if name in self.weights else value.clone()
 
-    def take_over(self, history: list[list[float]]) -> None:
+    def continue_from(self, history: list[list[float]]) -> None:
         """Go on from an earlier training, which has left the model at its best epoch."""
         self.history, self.stopped = history, getattr(self.stopper, "stopped", False)
         if getattr(self.stopper, "best_epoch", None) is not None:

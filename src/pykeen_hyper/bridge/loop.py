@@ -88,7 +88,11 @@ class HyperTrainingLoop(SLCWATrainingLoop):
             num_candidates, precision, sparse_updates, self.negative_sampler, self.negative_sampler_kwargs
         )
         self.warmup, self.diffusion, self.initialize, self.optional = warmup, diffusion, initialize, optional
-        self.identity, self._fresh, self.history = dict(identity or {}), deepcopy(self._optimizer_state()), History(0)
+        self.identity, self._initial_state, self.history = (
+            dict(identity or {}),
+            deepcopy(self._optimizer_state()),
+            History(0),
+        )
         #: [epoch, the stopper's metric], for each time it was measured
         self.validation_history: list[list[float]] = []
 
@@ -131,7 +135,7 @@ class HyperTrainingLoop(SLCWATrainingLoop):
         require_positive(num_epochs=num_epochs or None, batch_size=batch_size)
         require_rate(label_smoothing=label_smoothing)
         _refuse([name for name in _NOT_IN_TRAIN if options.pop(name, None)])
-        graph, batch_size = self._checked(triples_factory, stopper, continue_training), batch_size or 256
+        graph, batch_size = self._checked_graph(triples_factory, stopper, continue_training), batch_size or 256
         clipping = {name: value for name, value in options.items() if "clipping" in name and value is not None}
         if clipping and self.method.sparse_updates:
             raise InputError("Gradient clipping does not work with sparse_updates. Pass only one.")
@@ -155,7 +159,7 @@ class HyperTrainingLoop(SLCWATrainingLoop):
         if checkpoint and checkpoint.exists():
             self._resume(checkpoint.load(identity), best)
         elif continue_training:
-            best.take_over(self.validation_history)
+            best.continue_from(self.validation_history)
         else:
             self._start_afresh(graph, best)
 
@@ -169,7 +173,9 @@ class HyperTrainingLoop(SLCWATrainingLoop):
         layout = {"desc": "Training", "unit": unit, "total": size * num_epochs, "initial": size * self._epoch}
         with best.restoring(), progress_bar(shown=use_tqdm, **{**layout, **(tqdm_kwargs or {})}) as bar:
             hooks.register_callback(Progress(bar, by_batch=use_tqdm_batch))
-            for last in trainer.epochs(self.history, 0 if best.stopped else num_epochs, self._asking(best, num_epochs)):
+            for last in trainer.epochs(
+                self.history, 0 if best.stopped else num_epochs, self._stop_condition(best, num_epochs)
+            ):
                 latest = {"validation": best.history[-1][1]} if best.history else {}
                 bar.set_postfix({"epoch": self._epoch, "loss": self.history.losses[-1], **latest}, refresh=False)
                 if checkpoint and (last or checkpoint.is_due()):
@@ -180,7 +186,7 @@ class HyperTrainingLoop(SLCWATrainingLoop):
             self.optimizer = self.lr_scheduler = None  # type: ignore[assignment]
         return self.losses_per_epochs
 
-    def _checked(self, factory: CoreTriplesFactory, stopper: Stopper | None, continuing: bool) -> Graph:
+    def _checked_graph(self, factory: CoreTriplesFactory, stopper: Stopper | None, continuing: bool) -> Graph:
         if self.optimizer is None:
             raise InputError("This loop has dropped its optimizer. To keep it for later, pass clear_optimizer=False.")
         if continuing and not self._epoch:
@@ -212,7 +218,7 @@ class HyperTrainingLoop(SLCWATrainingLoop):
         own = vars(self.method) | {"warmup": self.warmup, "diffusion": self.diffusion}
         return describe_training(self, factory, stopper) | own | self.identity
 
-    def _asking(self, best: BestWeights, epochs: int) -> Callable[[int], bool]:
+    def _stop_condition(self, best: BestWeights, epochs: int) -> Callable[[int], bool]:
         self._should_stop = False  # PyKEEN's callbacks set this to end training
 
         def should_stop(epoch: int) -> bool:
@@ -230,7 +236,7 @@ class HyperTrainingLoop(SLCWATrainingLoop):
             self.initialize(self.model)
         seed = torch.tensor(draw_seed())
         processes.adopt_first([*self.model.state_dict().values(), seed])
-        self._load_optimizer(deepcopy(self._fresh), History(int(seed)))
+        self._load_optimizer(deepcopy(self._initial_state), History(int(seed)))
         if self.initialize is not None:
             best.after_epoch(0, always=True)
 

@@ -23,8 +23,8 @@ from .migration import renamed
 
 FILE_NAME = "state.safetensors"
 _VERSION = 2
-#: Without a given frequency, writing takes about one part in this many of the training time.
-_PATIENCE = 30
+#: Without a given frequency, training goes on for this many times as long as the last write took.
+_INTERVAL_FACTOR = 30
 
 
 def checkpoint_folder(directory: str | PathLike[str] | None, name: str | None) -> Path | None:
@@ -63,7 +63,7 @@ def _unpack(value: Any, file: Any) -> Any:
 
 
 class Checkpoint:
-    """Is due every ``minutes``. It resumes only with the identity that it has: JSON about data and settings."""
+    """Due every ``minutes``. Its identity is JSON about the data and settings, which must be the same to resume."""
 
     def __init__(self, folder: Path, minutes: float | None = None) -> None:
         self.path, self.minutes = folder / FILE_NAME, minutes
@@ -89,7 +89,7 @@ class Checkpoint:
         with writing(self.path) as partial:
             safetensors.torch.save_file(tensors, partial, metadata={"pykeen-hyper": json.dumps(header)})
         now = time.monotonic()
-        self._due = now + (_PATIENCE * (now - start) if self.minutes is None else 60 * self.minutes)
+        self._due = now + (_INTERVAL_FACTOR * (now - start) if self.minutes is None else 60 * self.minutes)
 
     def identity(self) -> dict[str, Any]:
         with _opened(self.path) as (_, header):

@@ -89,7 +89,7 @@ def to_settings(recipe: Recipe) -> dict[str, Any]:
 def from_settings(settings: Mapping[str, Any]) -> Recipe:
     """The recipe of a stored run."""
     recipe = {name: value for name, value in settings.items() if name in ARGUMENTS and "dataset" not in name}
-    return _assigned(Recipe(), recipe)
+    return _with_arguments(Recipe(), recipe)
 
 
 def overridden(recipe: Recipe, given: Mapping[str, Any], benchmark_rules: Mapping[str, Any]) -> Recipe:
@@ -100,10 +100,10 @@ def overridden(recipe: Recipe, given: Mapping[str, Any], benchmark_rules: Mappin
     protocol = given.get("protocol") or given.get("evaluator_kwargs", {}).get("protocol")
     if protocol not in (None, recipe.protocol.name):
         recipe = replace(recipe, protocol=Protocol.named(protocol, **(benchmark_rules if protocol == "paper" else {})))
-    return _assigned(_making_room(recipe, given), given)
+    return _with_arguments(_without_conflicts(recipe, given), given)
 
 
-def _assigned(recipe: Recipe, given: Mapping[str, Any]) -> Recipe:
+def _with_arguments(recipe: Recipe, given: Mapping[str, Any]) -> Recipe:
     rest = merged(given, {})
     changes = {name: rest.pop(name) for name in _PLAIN if name in rest}
     for group, names in GROUPS.items():
@@ -118,17 +118,18 @@ def _assigned(recipe: Recipe, given: Mapping[str, Any]) -> Recipe:
     return replace(recipe, **changes, protocol=replace(recipe.protocol, **rules), others=others)
 
 
-def _is_other(name: str, old: Any, new: Any) -> bool:
+def _is_replaced(name: str, old: Any, new: Any) -> bool:
     if old is None or Component(new).is_built:
         return True
     return describe(new) != old and class_of(name, new) is not class_of(name, old)
 
 
-def _making_room(recipe: Recipe, given: Mapping[str, Any]) -> Recipe:
+def _without_conflicts(recipe: Recipe, given: Mapping[str, Any]) -> Recipe:
+    """Reset the preset's values that do not go with the given arguments, such as its warm-up beside a scheduler."""
     replaced = {
         name
         for name in _RESOLVERS
-        if name != "model" and name in given and _is_other(name, getattr(recipe, name).kind, given[name])
+        if name != "model" and name in given and _is_replaced(name, getattr(recipe, name).kind, given[name])
     }
     model_options, training = given.get("model_kwargs", {}), given.get("training_kwargs", {})
     reset = set(replaced)
@@ -172,12 +173,9 @@ def explicit(arguments: Mapping[str, Any]) -> dict[str, Any]:
         del given["training_loop_kwargs"]["precision"]
     for name in ("evaluation_entity_whitelist", "evaluation_relation_whitelist"):
         if name in given:
-            given[name] = sorted(map(str, given[name] if _is_collection(given[name]) else [given[name]]))
+            is_single = isinstance(given[name], str) or not isinstance(given[name], Iterable)
+            given[name] = sorted(map(str, [given[name]] if is_single else given[name]))
     return given
-
-
-def _is_collection(value: Any) -> bool:
-    return isinstance(value, Iterable) and not isinstance(value, str)
 
 
 def require_effect(recipe: Recipe) -> None:

@@ -31,7 +31,7 @@ def continued_recipe(recipe: Recipe, earlier: Any, splits: Splits) -> Recipe:
     recipe = replace(recipe, model=model, create_inverse_triples=earlier.model.use_inverse_triples, diffusion=None)
     if recipe.preset != "default":
         return recipe
-    new = float((~_among(splits.training.statements, [earlier.splits.training.statements])).float().mean())
+    new = float((~_is_among(splits.training.statements, [earlier.splits.training.statements])).float().mean())
     rate = recipe.optimizer.options["lr"] * max(0.1, new)
     return replace(recipe, optimizer=recipe.optimizer.updated(lr=round(rate, 6)))
 
@@ -47,24 +47,23 @@ def require_same_model(recipe: Recipe, earlier: Any) -> None:
 def continued_splits(earlier: Splits, given: Splits, seed: int) -> Splits:
     """The earlier facts, each in the part where it was, and the new ones, of which the usual share is held out."""
     given = _with_ids_of(earlier.training, given)
-    parts = _kept(earlier, given)
-    new = given.training.statements.take(~_among(given.training.statements, list(parts.values())))
-    logger.warning("Continuing with %s earlier statements and %s new ones.", *_counts(parts, new))
+    parts = _earlier_facts(earlier, given)
+    kept = Statements.cat(list(parts.values()))
+    new = given.training.statements.take(~_is_among(given.training.statements, [kept]))
+    logger.warning("Continuing with %s earlier statements and %s new ones.", f"{len(kept):,}", f"{len(new):,}")
     learned = Statements.cat([earlier.training.statements, parts["training"]])
     pools = [new.triples, learned.triples, *(parts[name].triples for name in given.missing)]
-    mirrors = find_mirrors(torch.cat(pools).numpy())
+    mirrors = find_mirrors(triples := torch.cat(pools).numpy())
 
     # A new fact that repeats or mirrors a held-out one is held out with it.
-    of_new, of_learned, *of_held_out = torch.from_numpy(families(torch.cat(pools).numpy(), mirrors)).split(
-        [len(pool) for pool in pools]
-    )
+    of_new, of_learned, *of_held_out = torch.from_numpy(families(triples, mirrors)).split(list(map(len, pools)))
     free = torch.ones(len(new), dtype=torch.bool)
     for name, family in zip(given.missing, of_held_out, strict=True):
         follows = free & torch.isin(of_new, family) & ~torch.isin(of_new, of_learned)
         parts[name], free = Statements.cat([parts[name], new.take(follows)]), free & ~follows
 
     splits = given.with_parts(training=Statements.cat([parts["training"], new.take(free)]))
-    count = int(free.sum()) * held_out_share(sum(map(len, parts.values())) + len(new))
+    count = int(free.sum()) * held_out_share(len(kept) + len(new))
     with suppress(InputError):  # no new fact can be spared
         if count >= 1:
             splits = splits.completed(seed, mirrors=mirrors, learned=learned, share=count / splits.training.num_triples)
@@ -78,16 +77,12 @@ def continued_splits(earlier: Splits, given: Splits, seed: int) -> Splits:
     return replace(splits, mirrors=torch.from_numpy(mirrors)) if given.missing else splits
 
 
-def _counts(parts: Mapping[str, Statements], new: Statements) -> tuple[str, str]:
-    return f"{sum(map(len, parts.values())):,}", f"{len(new):,}"
-
-
-def _among(statements: Statements, others: list[Statements]) -> Tensor:
+def _is_among(statements: Statements, others: list[Statements]) -> Tensor:
     keys = [statement_keys(part) for part in others]
     return torch.isin(statement_keys(statements), torch.cat([torch.zeros(0, dtype=torch.long), *keys]))
 
 
-def _kept(earlier: Splits, given: Splits) -> dict[str, Statements]:
+def _earlier_facts(earlier: Splits, given: Splits) -> dict[str, Statements]:
     """The earlier facts that stay, by the part that they go to.
 
     Data that repeats most of a part is its new version, so the facts that it lacks were deleted. A given validation or
@@ -97,11 +92,11 @@ def _kept(earlier: Splits, given: Splits) -> dict[str, Statements]:
     held_out, deleted = [getattr(given, name).statements for name in HELD_OUT if name not in given.missing], 0
     for name, part in earlier.named().items():
         if not name.startswith("false_"):
-            repeated = _among(part.statements, given.facts)
+            repeated = _is_among(part.statements, given.facts)
             stays = repeated if repeated.float().mean() > 0.5 else torch.ones_like(repeated)
             deleted += int((~stays).sum())
             target = "testing" if name == "unmeasured" else name
-            stays = stays & ~_among(part.statements, held_out)
+            stays = stays & ~_is_among(part.statements, held_out)
             kept[target if target in kept else "training"].append(part.statements.take(stays))
     if deleted:
         logger.warning(

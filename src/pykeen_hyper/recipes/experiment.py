@@ -130,7 +130,7 @@ class Experiment:
         splits = self._held_out(loaded, given.get("random_seed", base.random_seed), base.split_version)
         base = base if stored else replace(self._preset(given, splits, benchmark), split_version=_SPLIT_VERSION)
         recipe = overridden(base, given, presets.paper_protocol_changes(benchmark))
-        splits = _under(recipe, splits)
+        splits = _with_protocol(recipe, splits)
         self.splits = splits.whitelisted(recipe.evaluation_entity_whitelist, recipe.evaluation_relation_whitelist)
         self.recipe = self._checked(recipe, given)
         self.explicit_options = set(given.get("training_loop_kwargs", ()))
@@ -142,7 +142,7 @@ class Experiment:
             "init_from": init_from and init_from.settings.get("data"),
         }
         if stored:
-            require_unchanged(_compared(stored.settings), _compared(self.settings), stored.path)
+            require_unchanged(_data_and_recipe(stored.settings), _data_and_recipe(self.settings), stored.path)
         _require_memory(self.recipe, self.splits, self.device)
         self.leaks = {} if benchmark else self._leaks(loaded.missing)
 
@@ -219,13 +219,13 @@ class Experiment:
         if twice := arguments["training_kwargs"].keys() & extra.get("training_kwargs", {}):
             raise InputError(f"{', '.join(sorted(twice))} cannot be set: a run keeps its checkpoint in its folder.")
         arguments = merged(arguments, extra)
-        arguments = merged(arguments, self._objects(arguments))
+        arguments = merged(arguments, self._derived_arguments(arguments))
         arguments = {
             name: arguments[name] for name in PYKEEN_ARGUMENTS if name in arguments and "whitelist" not in name
         }
         parts = {"training": splits.training, "validation": splits.validation, "testing": splits.testing}
         start = time.perf_counter()
-        with _without_chatter(), quiet(arguments.get("use_tqdm") is False):
+        with _without_info_logs(), quiet(arguments.get("use_tqdm") is False):
             result = pykeen.pipeline.pipeline(**arguments, **parts, device=self.device)
         if isinstance(loop := result.training_loop, HyperTrainingLoop):
             used = {name: value for name, value in vars(loop.method).items() if name in GROUPS["training_loop_kwargs"]}
@@ -237,7 +237,7 @@ class Experiment:
             logger.warning("No epoch did better on validation than the earlier run's weights, so those are kept.")
         return Result(**vars(result), splits=splits, recipe=self.recipe, settings=self.settings, leaks=self.leaks)
 
-    def _objects(self, arguments: Mapping[str, Any]) -> dict[str, Any]:
+    def _derived_arguments(self, arguments: Mapping[str, Any]) -> dict[str, Any]:
         """The arguments that follow from the data, an earlier run or a checkpoint, and are no part of the recipe."""
         loop: dict[str, Any] = {"optional": set(GROUPS["training_loop_kwargs"]) - self.explicit_options}
         own = arguments["training_loop_kwargs"].get("identity") or {}
@@ -276,7 +276,7 @@ def _require_memory(recipe: Recipe, splits: Splits, device: torch.device) -> Non
     require_memory(graph, device, dim=dim, batch_size=batch_size, candidates=candidates, sparse=recipe.sparse_updates)
 
 
-def _compared(settings: Mapping[str, Any]) -> dict[str, Any]:
+def _data_and_recipe(settings: Mapping[str, Any]) -> dict[str, Any]:
     """The data and the recipe, in one form whichever release stored them."""
     return {name: settings.get(name) for name in ("dataset", "data", "init_from")} | to_settings(
         from_settings(settings)
@@ -297,8 +297,8 @@ def _load(source: dict[str, Any], options: Mapping[str, Any]) -> tuple[Splits, s
     return splits, dataset_resolver.normalize_cls(dataset_resolver.lookup(dataset))
 
 
-def _under(recipe: Recipe, splits: Splits) -> Splits:
-    """What the recipe's protocol trains on."""
+def _with_protocol(recipe: Recipe, splits: Splits) -> Splits:
+    """The paper protocol also trains on validation data, and cuts long statements."""
     statements = splits.training.statements
     if recipe.protocol.name == "paper" and splits.validation is not None:
         statements = Statements.cat([statements, splits.validation.statements])
@@ -308,7 +308,7 @@ def _under(recipe: Recipe, splits: Splits) -> Splits:
 
 
 @contextmanager
-def _without_chatter() -> Iterator[None]:
+def _without_info_logs() -> Iterator[None]:
     """PyKEEN sets its own logger to INFO, and its pipeline gives the root logger a handler."""
     theirs = logging.getLogger("pykeen")
     level = theirs.level
