@@ -8,6 +8,7 @@ from pykeen_hyper import HyTransformer, InputError, StatementFactory
 from pykeen_hyper.engine.objectives import OneToN, SharedCandidates
 from pykeen_hyper.graph.queries import HEAD, TAIL, Examples, Queries
 from pykeen_hyper.recipes.experiment import Experiment
+from pykeen_hyper.recipes.incidental import incidental_share
 
 
 def as_torchs_layer(layer):
@@ -185,3 +186,35 @@ def test_qualifier_dropout_thins_queries_but_keeps_what_they_ask():
     asked = values.queries.statements
     assert asked.qualifiers[asked.offsets[:-1] + values.queries.slots - 2].unique(dim=0).tolist() == [[1, -1]]
     assert (asked.counts == 1).float().mean() == pytest.approx(0.3, abs=0.025)
+
+
+def with_columns(*names):
+    """Random facts. The column `kind` follows from the tail. The others are random, and `origin` has few values."""
+    rows = []
+    for head, tail, *draws in torch.randint(200, (3000, 2 + len(names))).tolist():
+        rows.append([f"e{head}", "r", f"e{tail}"])
+        for name, draw in zip(names, draws, strict=True):
+            value = {"kind": tail % 7, "origin": draw % 5}.get(name, draw)
+            rows[-1] += [name, f"{name} {value}"]
+    return rows
+
+
+@pytest.mark.parametrize(
+    ("columns", "share", "dropout", "asked"),
+    [
+        (("origin", "day", "score"), 1, 0.9, 0.05),
+        (("kind", "origin", "day"), 2 / 3, 0.36, 0.62),
+        (("kind",), 0, None, None),
+    ],
+)
+def test_the_default_drops_qualifiers_as_far_as_they_are_incidental(columns, share, dropout, asked):
+    experiment = Experiment(training=with_columns(*columns))
+    assert incidental_share(experiment.splits.training.statements) == pytest.approx(share, abs=0.03)
+    options = experiment.recipe.model.options
+    assert (options.get("qualifier_dropout"), options.get("auxiliary_share")) == (dropout, asked)
+
+
+def test_training_asks_for_a_share_of_the_qualifier_values(statements):
+    every, some = (scorer_of(build("HyTransformer", statements[0], auxiliary_share=x)).examples() for x in (None, 0.25))
+    assert some.slots[some.slots <= TAIL].equal(every.slots[every.slots <= TAIL])
+    assert (some.slots > TAIL).sum() / (every.slots > TAIL).sum() == pytest.approx(0.25, abs=0.04)

@@ -37,6 +37,7 @@ class HyTransformer(Model, HasScorer):
         entity_norm: Layer normalisation of entities; False is an ablation of Table 4.
         relation_norm: Layer normalisation of relations; False is an ablation of Table 4.
         auxiliary_task: Also train to predict qualifier values (section 2.3).
+        auxiliary_share: Train to predict only this share of the qualifier values. The paper takes all.
         reciprocal_qualifiers: Mask each qualifier value in the statement's reciprocal reading too.
         input_dropout: Further dropout on the entities of a query. The paper has none.
         qualifier_dropout: The share of training queries that lose some or all of their qualifiers, so that the model
@@ -76,6 +77,7 @@ class HyTransformer(Model, HasScorer):
         entity_norm: bool = True,
         relation_norm: bool = True,
         auxiliary_task: bool = True,
+        auxiliary_share: float | None = None,
         reciprocal_qualifiers: bool = True,
         input_dropout: float = 0.0,
         qualifier_dropout: float | None = None,
@@ -93,7 +95,7 @@ class HyTransformer(Model, HasScorer):
         require_positive(embedding_dim=embedding_dim, hidden_dim=hidden_dim, num_layers=num_layers, num_heads=num_heads)
         require_positive(link_limit=link_limit, neighbourhood_dim=neighbourhood_dim, rare_dropout=rare_dropout)
         require_rate(dropout=dropout, entity_dropout=entity_dropout, input_dropout=input_dropout)
-        require_rate(qualifier_dropout=qualifier_dropout or 0)
+        require_rate(qualifier_dropout=qualifier_dropout or 0, auxiliary_share=auxiliary_share or 0)
         require_among(("xavier", "small"), initialization=initialization)
         if embedding_dim % num_heads:
             raise InputError(f"embedding_dim ({embedding_dim}) must be a multiple of num_heads ({num_heads}).")
@@ -106,7 +108,7 @@ class HyTransformer(Model, HasScorer):
         self.training_graph = graph_of(triples_factory)
         self.needs_qualifiers = self.training_graph.statements.has_qualifiers
         self.qualifier_copies = auxiliary_task * (1 + reciprocal_qualifiers)
-        self.qualifier_dropout = qualifier_dropout or 0.0
+        self.qualifier_dropout, self.auxiliary_share = qualifier_dropout or 0.0, auxiliary_share
         dim, relations = embedding_dim, self.num_real_relations
         layers = [Layer(dim, hidden_dim, num_heads, dropout) for _ in range(num_layers)]
         processing = {"entity_norm": entity_norm, "relation_norm": relation_norm}

@@ -10,6 +10,7 @@ from ..bridge.hrs import DistMultHRS, HRSModel, TransEHRS, TransHHRS
 from ..bridge.splits import Splits, overlap
 from ..bridge.transformer import HyTransformer
 from ..engine.diffusion import mixing_time
+from .incidental import incidental_share
 from .recipe import Component, Recipe
 
 #: Above this many entities, narrower vectors keep the tables within a few gigabytes.
@@ -52,7 +53,19 @@ def _validated(recipe: Recipe, scores_per_query: float) -> Recipe:
 
 
 def _transformer(recipe: Recipe, splits: Splits) -> Recipe:
-    """Input dropout and label smoothing grow with the number of epochs, against overfitting."""
+    """Input dropout and label smoothing grow with the number of epochs, against overfitting.
+
+    The more qualifiers are incidental, the more often training drops them, and the fewer it asks for.
+    """
+    training = splits.training.statements
+    if noise := round(incidental_share(training) ** 2, 1):
+        share = round(1 - 0.95 * noise, 2)
+        queries = 2 * len(training) + share * len(training.qualifiers)
+        recipe = replace(
+            recipe,
+            model=recipe.model.updated(qualifier_dropout=round(0.9 * noise, 2), auxiliary_share=share),
+            batch_size=min(1024, max(32, 2 ** round(math.log2(queries / 50)))),
+        )
     length, repeated = min(1, recipe.num_epochs / 40), 0.0
     if splits.validation is not None:
         repeated = overlap(splits.validation.statements, splits.training.statements)["main_triples"]

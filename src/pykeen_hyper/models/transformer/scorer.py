@@ -6,7 +6,7 @@ import torch
 from torch import Tensor
 
 from ...graph.graph import Graph
-from ...graph.queries import Queries
+from ...graph.queries import QUALIFIER, Examples, Queries
 from ...ops.pairs import pair_dots
 from ...ops.products import linear
 from ...ops.rows import add_rows, gather
@@ -36,6 +36,13 @@ class TransformerScorer(Scorer[Inputs]):
 
     def entity_tables(self) -> list[Tensor]:
         return [self.network.encoder.entities]
+
+    def examples(self) -> Examples:
+        examples, share = super().examples(), self.model.auxiliary_share
+        if share is None:
+            return examples
+        draws = torch.rand(len(examples), generator=torch.Generator().manual_seed(0)).to(examples.slots.device)
+        return examples[(examples.slots < QUALIFIER) | (draws < share)]
 
     def inputs(self, queries: Queries) -> tuple[Inputs, Tensor]:
         tokens = tokenise(queries)
