@@ -2,9 +2,10 @@
 
 import json
 import tempfile
+import time
 from pathlib import Path
 
-from common import apart, peak_gigabytes, run_groups, seconds
+from common import apart, peak_gigabytes, run_groups
 from pykeen.triples import TriplesFactory
 
 from pykeen_hyper import StatementFactory
@@ -30,6 +31,7 @@ FILES = {
     "triples.tsv": ("", lambda h, r, t, _: f"{h}\t{r}\t{t}"),
     "rows.csv": ("", lambda h, r, t, pairs: ",".join([h, r, t, *(x for pair in pairs for x in pair)])),
     "table.csv": ("head,relation,tail,since\n", lambda h, r, t, pairs: f"{h},{r},{t},{pairs[0][1] if pairs else ''}"),
+    "quoted.csv": ('"head","relation","tail"\n', lambda h, r, t, _: f'"{h}","{r}","{t}"'),
     "native.jsonl": ("", lambda h, r, t, pairs: json.dumps({"head": h, "relation": r, "tail": t, "qualifiers": pairs})),
     "wikipeople.json": ("", lambda h, r, t, pairs: json.dumps({f"{r}_h": h, f"{r}_t": t} | {k: [v] for k, v in pairs})),
     "wikidata.json": ("", wikidata_line),
@@ -50,7 +52,9 @@ def write(path, count):
 
 
 def read(kind, path):
-    return seconds(lambda: kind.from_path(path)), peak_gigabytes()
+    start = time.process_time()
+    kind.from_path(path)
+    return time.process_time() - start, peak_gigabytes()
 
 
 def size(count, names):
@@ -70,5 +74,5 @@ def size(count, names):
 
 
 if __name__ == "__main__":
-    groups = {"small": size(500_000, FILES), "large": size(5_000_000, ["triples.tsv", "rows.csv", "annotated.ttl"])}
-    run_groups(__doc__, ("statements", "file", "seconds", "against PyKEEN", "peak GB"), groups)
+    groups = {"small": size(500_000, FILES), "large": size(5_000_000, ["triples.tsv", "rows.csv", "table.csv"])}
+    run_groups(__doc__, ("statements", "file", "CPU seconds", "against PyKEEN", "peak GB"), groups)

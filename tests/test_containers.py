@@ -48,6 +48,20 @@ def test_archives_and_binary_tables(read):
     assert read("a.xlsx", workbook(one=FRAME[:1], two=FRAME), sheet="two") == ROWS
 
 
+def test_a_frames_types_make_no_difference(read):
+    frame = FRAME.assign(
+        relation=pd.Categorical(["r", "r"]),
+        tail=[101.0, 8.0],
+        on=pd.to_datetime(FRAME["on"]),
+        n=pd.array([None, 3], "Int64"),
+        roles=[["x", "y"], None],
+        nothing=None,
+    )
+    rows = [[*ROWS[0], "roles", "x", "roles", "y"], [*ROWS[1], "n", "3"]]
+    assert read("a.parquet", frame.to_parquet(row_group_size=1)) == rows
+    assert rows_of(StatementFactory.from_dataframe(frame)) == rows
+
+
 @pytest.mark.parametrize(
     ("name", "content", "message"),
     [

@@ -49,7 +49,7 @@ def read_cells(blocks: Iterator[str], delimiter: str) -> Rows:
     empty = pa.Array.from_buffers(pa.large_binary(), 1, [None, pa.py_buffer(np.arange(2)), pa.py_buffer(b"\0")])
     chunks = pa.chunked_array([empty, *chunks]).dictionary_encode().chunks
     labels = chunks[0].dictionary.buffers()[2].to_pybytes().decode().split("\0")[: len(chunks[0].dictionary)]
-    codes = np.concatenate([np.from_dlpack(chunk.indices) for chunk in chunks], dtype=np.int64)[1:]
+    codes = np.concatenate([np.from_dlpack(chunk.indices) for chunk in chunks])[1:]
     rows = Rows.counted(labels, codes, np.concatenate(widths), np.concatenate(lines))
     if len(longest := max(labels, key=len)) > MAX_LABEL:
         row = rows.starts.searchsorted(np.argmax(codes == labels.index(longest)), "right") - 1

@@ -16,7 +16,9 @@ def read_excel(file: IO[bytes], sheet: str | None, earlier: str | None, tally: C
     try:
         book = CalamineWorkbook.from_filelike(io.BytesIO(file.read()))
         names = [name for name in book.sheet_names if sheet in (None, name)]
-        sheets = {name: list(value_rows(book.get_sheet_by_name(name).to_python())) for name in names}
+        sheets = {
+            name: list(value_rows(book.get_sheet_by_name(name, load_merged_cells=False).to_python())) for name in names
+        }
     except CalamineError as error:
         raise LineError(0, f"cannot be read as a spreadsheet: {error}") from error
     filled = [name for name, rows in sheets.items() if rows] or names[:1]

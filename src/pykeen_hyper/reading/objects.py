@@ -44,9 +44,21 @@ def value_rows(rows: Iterable[Any]) -> Iterator[Row]:
         yield number, [value if type(value) is str else cell(value) for value in row]
 
 
+def column_rows(columns: Iterable[tuple[np.ndarray, Iterable[Any]]], length: int) -> Rows:
+    """Each column is its values and, before them, each row's place among those."""
+    index = numbering("")
+    codes = [
+        np.fromiter((index[cell(value).strip()] for value in values), np.int64)[places] for places, values in columns
+    ]
+    cells = np.array(codes, np.int64).T.ravel()
+    return Rows.counted(list(index), cells, np.full(length, len(codes)), np.arange(1, length + 1))
+
+
 def frame_rows(frame: Any) -> Rows:
-    parts = (frame.iloc[start : start + 65_536].astype(object) for start in range(0, len(frame), 65_536))
-    return Rows.of(value_rows(row for part in parts for row in part.to_numpy().tolist())).stripped()
+    # A column of objects may hold lists, and True beside 1.
+    columns = (column.map(cell) if column.dtype == object else column for _, column in frame.items())
+    factors = (column.factorize(use_na_sentinel=False) for column in columns)
+    return column_rows(((places, values.tolist()) for places, values in factors), len(frame))
 
 
 def record_rows(records: Iterable[tuple[int, Any]]) -> tuple[list[str], Rows]:

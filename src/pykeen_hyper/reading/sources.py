@@ -21,7 +21,7 @@ from .roles import Earlier, resolve_layout
 from .rows import Rows
 from .statements import Arrays
 from .table import read_table
-from .text import MAX_LABEL, LineError, Row, lines_of, opened, read_blocks
+from .text import MAX_LABEL, EncodingError, LineError, Row, lines_of, opened, read_blocks
 from .wikidata import is_wikidata, wikidata
 from .wikipeople import is_wikipeople, wikipeople
 
@@ -83,7 +83,8 @@ def summarise(tally: Mapping[str, int]) -> str:
 
 def read(source: Source, tally: Counter[str], earlier: Earlier | None = None, **given: Any) -> Read:
     """Whatever is changed or left out is counted in ``tally``. ``given`` are the fields of `Options`."""
-    earlier, options = earlier or Earlier(), _checked(given)
+    earlier = earlier or Earlier()
+    options = _checked({"literals": earlier.layout.literals, **given})
     try:
         if isinstance(source, str | os.PathLike):
             cells = _read_file(Path(source), options, earlier, tally)
@@ -91,6 +92,11 @@ def read(source: Source, tally: Counter[str], earlier: Earlier | None = None, **
             cells = _read_objects(source)
         result = _statements(cells, options, earlier, tally)
     except LineError as error:
+        # An earlier file's encoding is for the files that need it, as what the commands print is UTF-8.
+        encoding = isinstance(error, EncodingError) and not options.encoding and earlier.layout.encoding
+        if encoding and Path(name_of(source)).is_file():
+            tally.clear()
+            return read(source, tally, earlier, **given | {"encoding": encoding})
         place = f", {'line' if is_file(source) else 'row'} {error.line}" if error.line else ""
         raise InputError(f"{name_of(source)}{place}: {error}.") from error
     if not len(result.statements) and not earlier.asking:

@@ -62,8 +62,9 @@ class Arrays:
     def distinct(self) -> Self:
         if len(kept := firsts(self.keys())) == len(self):
             return self
-        owners, places = spread(self.offsets[kept], self.counts[kept])
-        return self.of(self.triples[kept], owners, self.qualifiers[places])
+        counts = self.counts[kept]
+        qualifiers = self.qualifiers[spread(self.offsets[kept], counts)[1]]
+        return type(self)(self.triples.take(kept, axis=0), np.r_[0, counts.cumsum()], qualifiers)
 
     def labelled(self, entities: Labels, relations: Labels, batch: int = 4096) -> Iterator[Labelled]:
         for start in range(0, len(self), batch):
@@ -78,7 +79,7 @@ def hash_rows(*columns: np.ndarray) -> np.ndarray:
     keys = np.full(len(columns[0]), len(columns), np.uint64)
     for column in columns:
         keys *= np.uint64(0x9E3779B97F4A7C15)
-        keys += column.view(np.uint64)
+        np.add(keys, column, out=keys, dtype=np.uint64, casting="unsafe")
         for multiplier in (0xBF58476D1CE4E5B9, 0x94D049BB133111EB):
             keys *= np.uint64(multiplier)
             keys ^= keys >> np.uint64(31)

@@ -8,7 +8,6 @@ from collections.abc import Iterable, Mapping, Sequence
 from difflib import get_close_matches
 from functools import cache, cached_property
 from itertools import islice
-from pathlib import Path
 from typing import Any, NamedTuple
 
 import torch
@@ -22,8 +21,7 @@ from ..reading.layout import Layout, stored_layout
 from ..reading.numbering import normal
 from ..reading.objects import cell
 from ..reading.roles import Earlier
-from ..reading.sources import Source, is_file, name_of, read, summarise
-from ..reading.text import EncodingError
+from ..reading.sources import Source, name_of, read, summarise
 
 logger = logging.getLogger(__name__)
 
@@ -55,14 +53,7 @@ def rows_of(
     """
     layout, tally = Layout.from_json(stored_layout(settings)), Counter[str]()
     earlier = Earlier(layout, factory.relation_to_id if factory else (), asking=True)
-    try:
-        found = read(source, tally, earlier, **{"literals": layout.literals, **options})
-    except InputError as error:
-        # The run's encoding is for the files that need it, as what the commands print is UTF-8.
-        again = layout.encoding and "encoding" not in options and is_file(source) and Path(str(source)).is_file()
-        if not (again and isinstance(error.__cause__, EncodingError)):
-            raise
-        return rows_of(source, settings, {**options, "encoding": layout.encoding}, factory)
+    found = read(source, tally, earlier, **options)
     if notes := summarise(tally):
         logger.warning("%s: %s", name_of(source), notes)
     rows = (found if layout.verbatim else found._replace(labels=list(map(normal, found.labels)))).rows()
