@@ -65,6 +65,8 @@ def test_a_frames_types_make_no_difference(read):
 @pytest.mark.parametrize(
     ("name", "content", "message"),
     [
+        ("a.json", FRAME[["head", "relation", "tail"]].to_json(), 'orient="records"'),
+        ("a.jsonl", '{"s": "a", "p": "r", "o": "b"}\n{"s": "a", "p": "r", "o": ["b"]}', "line 2: the tail must be one"),
         ("a.zip", zipped(a="a,r,b", b="c,r,d"), "holds 2 files"),
         ("a.xlsx", workbook(one=FRAME, two=FRAME), "--sheet"),
         *((f"a.{suffix}", b"a,r,b", "cannot be read") for suffix in ("zip", "bz2", "xz", "zst", "xlsx", "parquet")),
@@ -91,6 +93,11 @@ def test_json_records_however_they_are_laid_out(read):
     ]
     for text in [*texts, "\n".join(map(json.dumps, records))]:
         assert read("a.json", text) == ROWS
+
+
+def test_a_nested_record_is_no_entity(read):
+    assert read("a.json", '{"s": "a", "p": "r", "o": "b", "meta": {"by": "x"}}') == [[*"arb"]]
+    assert "left out of the column 'meta'" in str(read.notes)
 
 
 def test_pandas_reads_the_native_format_back(tmp_path):

@@ -114,7 +114,9 @@ class Column:
 
     @cached_property
     def has_text(self) -> bool:
-        """Sentences that hardly repeat. Long names have capitals throughout."""
+        """Nested records, or sentences that hardly repeat. Long names have capitals throughout."""
+        if all(value.startswith('{"') for value in self.sample):
+            return True
         if len(self.distinct) <= self.filled / 2:
             return False
         split = [value.split() for value in self.sample]

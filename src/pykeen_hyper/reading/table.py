@@ -3,6 +3,7 @@
 import json
 from collections import Counter
 from collections.abc import Callable, Iterator
+from operator import methodcaller
 from typing import Any
 
 import numpy as np
@@ -25,10 +26,24 @@ def read_table(rows: Rows, layout: Layout, tally: Counter[str]) -> Arrays:
         cause = f"the row has {rows.widths[row]} fields, but the header has {len(layout.names)}"
         raise LineError(int(rows.lines[row]), cause)
     triples = np.stack([_main_column(rows, layout, role) for role in TRIPLE], axis=1)
+    if layout.format not in ("table", "rows") and Role.PAIRS not in layout.roles:
+        _refuse_nested(triples, rows)
     parts = [(np.zeros(0, np.int64), np.zeros((0, 2), np.int64)), *_qualifiers(rows, layout, tally)]
     statements = Arrays.of(triples, *map(np.concatenate, zip(*parts, strict=True)))
     _check(statements, rows, layout)
     return statements
+
+
+def _refuse_nested(triples: np.ndarray, rows: Rows) -> None:
+    """A list or a record has become its JSON, which is no label."""
+    nested = np.fromiter(map(methodcaller("startswith", ('{"', '["')), rows.labels), bool)
+    if nested.any() and len(found := np.argwhere(nested[triples])):
+        row, place = found[0]
+        raise LineError(
+            int(rows.lines[row]),
+            f"the {TRIPLE[place]} must be one label, not {rows.labels[triples[row, place]]:.60}. Give each statement "
+            'a record of its own, as pandas does with orient="records"',
+        )
 
 
 def _added(rows: Rows, labels: list[str]) -> np.ndarray:
