@@ -134,7 +134,10 @@ def stock_call(device):
 
 
 def equal_budget(device):
-    """The stock call, with five passes over the data on either side."""
-    ours = {"model": "TransEHRS", "model_kwargs": {"teacher_epochs": 2}, "epochs": 3}
-    results = (apart(whole_call, arguments, device)[1] for arguments in (ours, {"model": "TransE", "epochs": 5}))
+    """The stock call, with five passes over the data on either side. Our evaluator gives PyKEEN's ranks, sooner."""
+    calls = (
+        {"model": "TransEHRS", "model_kwargs": {"teacher_epochs": 2}, "epochs": 3},
+        {"model": "TransE", "epochs": 5},
+    )
+    results = (apart(whole_call, arguments | {"evaluator": "hyper"}, device)[1] for arguments in calls)
     yield "the stock call with 2 epochs of teacher and 3 of TransEHRS, test MRR", "5 epochs of TransE", *results, True
