@@ -8,6 +8,7 @@ from common import after_each_step, dataset, now, seconds
 from transcription import BATCH_SIZE, Trainer
 
 from pykeen_hyper import HyperEvaluator, HyTransformer
+from pykeen_hyper.engine.precision import fastest_dtype
 from pykeen_hyper.ops import products
 from pykeen_hyper.recipes.experiment import Experiment
 
@@ -84,13 +85,14 @@ def training(device):
     a = torch.randn(2048, 2048, device=device)
     peak = 2 * 2048**3 / seconds(lambda: a @ a, repeats=5)
     yield "the transcription, GFLOP/s", "`torch.mm` in float32", plain * trainer.flops_per_query / 1e9, peak / 1e9, True
+    fastest = str(fastest_dtype(torch.device(device))).removeprefix("torch.")
     for preset, steps in (("paper", 20), ("default", 100)):
-        for precision in ("bfloat16", "float32"):
+        for precision in dict.fromkeys((fastest, "float32")):
             settings = {"preset": preset, "training_loop_kwargs": {"precision": precision}}
             rate, alone = training_rates("wd50k", device, steps if device == "cpu" else 300, **settings)
             work = f"Hy-Transformer `{preset}` in {precision}, WD50K, training queries/s"
             yield work, "the transcription in float32", rate, plain, True
-            if device == "cpu" and precision == "bfloat16":
+            if device == "cpu" and precision == fastest:
                 yield "the same", "its matrix products alone", rate, alone, True
 
 
