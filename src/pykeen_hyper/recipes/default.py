@@ -58,7 +58,7 @@ def _transformer(recipe: Recipe, splits: Splits) -> Recipe:
     The more qualifiers are incidental, the more often training drops them, and the fewer it asks for.
     """
     training = splits.training.statements
-    if noise := round(incidental_share(training) ** 2, 1):
+    if noise := round(incidental_share(training) ** 3, 1):
         share = round(1 - 0.95 * noise, 2)
         queries = 2 * len(training) + share * len(training.qualifiers)
         recipe = replace(

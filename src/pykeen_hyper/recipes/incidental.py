@@ -8,6 +8,8 @@ from ..graph.statements import Statements
 
 #: Values that recur this much more often than by chance, as a share, count as mostly informative.
 _NOTICEABLE = 0.15
+#: This many informative qualifiers are assumed, since a few show no excess whatever they mean.
+_PRIOR = 100
 
 
 def _distinct(cases: Tensor, keys: Tensor) -> Tensor:
@@ -29,5 +31,6 @@ def incidental_share(statements: Statements) -> float:
     for ends in triples[:, ::2].unbind(1):
         seen, by_chance = (_distinct(combine(keys, ends, column), keys) for column in (values, shuffled))
         # With many values the repeats are the rarer and more telling count, and with few values the distinct cases are.
-        excess = excess.maximum((by_chance - seen) / (1 + by_chance.minimum(keys.bincount() - seen)))
-    return float((-((excess / _NOTICEABLE) ** 2)).exp()[keys].mean())
+        count = 1 + by_chance.minimum(keys.bincount() - seen)
+        excess = excess.maximum((by_chance - seen - 2 * count.sqrt()) / count)  # less what noise can give
+    return float((-((excess / _NOTICEABLE) ** 2)).exp()[keys].sum()) / (len(keys) + _PRIOR)
