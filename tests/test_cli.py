@@ -16,7 +16,7 @@ def place(tmp_path_factory, cli):
     place = tmp_path_factory.mktemp("cli")
     rows = [[label.replace("city 1", "=1+1") for label in row] for row in campus_rows(60)]
     (place / "facts.csv").write_text("".join(",".join(row) + "\n" for row in rows))
-    (place / "some.csv").write_text("person 1,born in,=1+1\nperson 1,born in,city 9\n" + ",".join(rows[0]))
+    (place / "some.csv").write_text("person 2,born in,=1+1\nperson 1,born in,city 9\n" + ",".join(rows[0]))
     cli("train", "--train", place / "facts.csv", "--out", place / "qualified", *SMALL)
     cli(
         "train",
@@ -61,7 +61,8 @@ def test_predict(place, cli):
 @pytest.mark.parametrize("name", ["qualified", "plain"])
 def test_the_other_commands(place, cli, name):
     run = place / name
-    assert json.loads(cli("evaluate", run, "--test", place / "some.csv", "--json").stdout)["statements"] == 2
+    counts = json.loads(cli("evaluate", run, "--test", place / "some.csv", "--json").stdout)
+    assert (counts["statements"] + counts["known"], counts["skipped"]) == (2, 1)
     assert "relation born in" in cli("evaluate", run, "--classification").stdout
     verdicts = cli("classify", run, place / "some.csv")
     assert [bool(row["probability"]) for row in table(verdicts)] == [True, False, True] and "assume" in verdicts.stderr

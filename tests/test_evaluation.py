@@ -118,7 +118,7 @@ def test_the_best_threshold_by_hand():
 
 def test_corruptions_are_unknown_and_of_the_right_kind(triples):
     known, true = Statements.cat([part.statements for part in triples]), triples[1].statements
-    false = corrupt(true, known, triples[0].num_entities, seed=0)
+    false, _ = corrupt(true, known, triples[0].num_entities, seed=0)
     assert ((false.triples != true.triples).sum(1) == 1).all()
     assert not torch.isin(triple_keys(false.triples), triple_keys(known.triples)).any()
     for side in (0, 2):

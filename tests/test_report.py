@@ -37,6 +37,12 @@ def test_the_page_stands_alone_and_labels_stay_text(hrs, tmp_path, cli):
         assert all(label in page.inner_text("#relations") for label in HOSTILE.values())
         assert page.locator("#samples li").count() == 40
         assert page.locator("#samples li.hit").count() > 0
-        assert page.locator("svg").count() == 1 + hrs
+        assert page.locator("svg").count() == 2 + hrs
         assert not hrs or HOSTILE["educated at"] in page.locator("#map text").all_text_contents()
-        assert page.evaluate("document.documentElement.scrollWidth") <= 800
+        assert "more than popularity" in page.inner_text("#verdict")
+        assert run.rules().rule[0] in page.inner_text("#rules")
+        assert run.missing(top=1).reason[0] in page.inner_text("#suggested")
+        assert run.audit(top=1)["head"][0] in page.inner_text("#doubtful")
+        for width in (800, 360):
+            page.set_viewport_size({"width": width, "height": 600})
+            assert page.evaluate("document.documentElement.scrollWidth") <= width

@@ -1,5 +1,6 @@
 import json
 import shutil
+from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
@@ -78,7 +79,7 @@ def test_qualifiers_can_be_given_and_asked_for(run):
         (("Person 12", "born in", None), "Unknown entity 'Person 12'. Close matches: 'person 12'"),
         (("person 1", "born", None), "Unknown relation 'born'. Close matches: 'born in'"),
         ((None, "born in", None), "exactly one"),
-        (("person 1", None, "city 1"), "exactly one"),
+        (("person 1", None, None), "one place"),
         (("person 1", "born in", None, [("degree", "PhD")]), "cannot read qualifiers"),
     ],
 )
@@ -107,12 +108,13 @@ def test_many_queries_line_up(run):
 
 @both_families
 def test_missing_facts_are_the_best_unknown_ones(run):
+    run, stored = replace(run, evidence=None), {tuple(row[:3]) for row in rows_of(run.splits.training)}
     known = {tuple(row[:3]) for part in run.splits.named().values() for row in rows_of(part)}
     best = {}
-    for query in {q for h, r, t in known if r == "born in" for q in ((h, r, None), (None, r, t))}:
+    for query in {q for h, r, t in stored if r == "born in" for q in ((h, r, None), (None, r, t))}:
         table = run.predict(*query, top=None)
         facts = [tuple(label or entity for label in query) for entity in table.entity]
-        scores = torch.tensor(table.score.tolist()).log_softmax(0) + np.log(sum(fact in known for fact in facts))
+        scores = torch.tensor(table.score.tolist()).log_softmax(0) + np.log(sum(fact in stored for fact in facts))
         best |= {
             f: max(s, best.get(f, s))
             for f, s in zip(facts, scores.tolist(), strict=True)
@@ -183,7 +185,7 @@ def test_classification(run):
 
 @pytest.mark.parametrize("kind", ["paper"])
 def test_calibration_never_uses_what_was_trained_on(run):
-    rows = rows_of(run.splits.testing)
+    run, rows = replace(run, evidence=None), rows_of(run.splits.testing)
     with pytest.raises(InputError, match="--valid"):
         run.classify(rows)
     assert run.with_validation(rows).classify(rows).probability.between(0, 1).all()
@@ -203,7 +205,7 @@ def test_a_damaged_folder_is_named(copied, name, damage):
 
 
 def test_a_newer_folder_is_refused(copied):
-    (copied / "run.json").write_text('{"format_version": 2}')
+    (copied / "run.json").write_text('{"format_version": 99}')
     with pytest.raises(InputError, match="Upgrade"):
         load(copied)
 
@@ -285,6 +287,7 @@ def test_a_finished_run_from_an_earlier_release_needs_no_resuming(caplog):
 
 @pytest.mark.parametrize("kind", ["hrs", "transformer", "stock"])
 def test_starting_from_an_earlier_run(run, kind):
+    run = replace(run, evidence=None)
     grown = [["a newcomer", "admires", "person 1"], *campus_rows(130)]
     frozen = {
         "optimizer_kwargs": {"lr": 0.0},

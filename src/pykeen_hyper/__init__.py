@@ -12,6 +12,7 @@ if TYPE_CHECKING:
     from .errors import InputError
     from .reading.summary import inspect
     from .recipes.experiment import pipeline
+    from .runs.compare import compare
     from .runs.folder import load, save
     from .runs.run import Run
     from .runs.train import train
@@ -27,6 +28,7 @@ __all__ = [
     "StatementFactory",
     "TransEHRS",
     "TransHHRS",
+    "compare",
     "inspect",
     "load",
     "pipeline",
@@ -46,6 +48,7 @@ _MODULES = {
     "StatementFactory": "bridge.factory",
     "TransEHRS": "bridge.hrs",
     "TransHHRS": "bridge.hrs",
+    "compare": "runs.compare",
     "inspect": "reading.summary",
     "load": "runs.folder",
     "pipeline": "recipes.experiment",

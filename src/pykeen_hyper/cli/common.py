@@ -20,6 +20,7 @@ FILE = click.Path(exists=True, dir_okay=False, path_type=Path)
 folder_argument = click.argument("folder", metavar="DIR", type=click.Path(exists=True, file_okay=False, path_type=Path))
 json_option = click.option("--json", "as_json", is_flag=True, help="Print JSON.")
 overwrite_option = click.option("--overwrite", is_flag=True, help="Also replace files that this command did not write.")
+names_option = click.option("--names", type=FILE, help="A file of ids and their readable names.")
 device_option = click.option("--device", help="cpu or cuda. By default a GPU if there is one.")
 
 
@@ -29,10 +30,11 @@ def top_option(default: int) -> Callable[..., Any]:
     )
 
 
-def open_run(folder: Path, device: str | None = None) -> "Run":
+def open_run(folder: Path, device: str | None = None, names: Path | None = None) -> "Run":
     from ..runs.folder import load
 
-    return load(folder, device=device)
+    run = load(folder, device=device)
+    return run.with_names(names) if names else run
 
 
 def echo(line: object, *, err: bool = False) -> None:
@@ -52,6 +54,8 @@ def print_json(value: Any) -> None:
 def print_table(table: "pd.DataFrame", as_json: bool) -> None:
     from ..runs.tables import write_frame
 
+    for assumption in filter(None, map(table.attrs.get, ("assumes", "negatives"))):
+        click.echo(assumption, err=True)
     if as_json:
         echo(table.to_json(orient="records", force_ascii=_needs_ascii()))
     else:

@@ -1,4 +1,4 @@
-"""The `train` command."""
+"""The commands that write a run."""
 
 import json
 from pathlib import Path
@@ -7,8 +7,8 @@ from typing import Any
 import click
 
 from ..errors import InputError
-from .common import FILE, device_option, echo, print_metrics
-from .reading import reading_options
+from .common import FILE, device_option, echo, folder_argument, names_option, open_run, print_metrics
+from .reading import SOURCE, reading_options
 
 #: Where a key without a dot belongs, beside a recipe's own groups. Any other is the pipeline's, or else the model's.
 _SHORT_KEYS = {"optimizer_kwargs": ("lr", "weight_decay"), "loss_kwargs": ("margin",)}
@@ -69,6 +69,14 @@ def _apply(setting: str, arguments: dict[str, Any]) -> None:
 @click.option(
     "--init-from", type=click.Path(exists=True, file_okay=False, path_type=Path), help="An earlier run to start from."
 )
+@click.option(
+    "--evidence/--no-evidence",
+    default=None,
+    help="Whether answers read the graph too. They do under the default preset.",
+)
+@click.option("--final", is_flag=True, help="After measuring, take in the held-out facts as well.")
+@names_option
+@click.option("--negatives", type=FILE, help="False statements to calibrate classify and audit on.")
 @click.option("--resume", is_flag=True, help="Continue an interrupted run, with the same data.")
 @click.option("--overwrite", is_flag=True, help="Replace a run that is in the folder.")
 @reading_options
@@ -76,7 +84,8 @@ def train(
     out: Path, settings: tuple[str, ...], drop_qualifiers: bool, reading: dict[str, Any], **arguments: Any
 ) -> None:
     """Train and evaluate a model, and save the run."""
-    if (arguments["dataset"] is None) == (arguments["training"] is None):
+    sources = (arguments["dataset"] is not None) + (arguments["training"] is not None)
+    if sources > 1 or not (sources or arguments["init_from"]):
         raise click.UsageError("Give either --dataset or --train.")
     from pykeen.training.training_loop import NonFiniteLossError
 
@@ -99,19 +108,54 @@ def train(
             raise
         raise InputError(f"A setting was refused: {error}") from error
     if processes.rank() == 0:
-        metrics, part = run.metrics, "test" if "test" in run.metrics else "validation"
-        print_metrics(
-            {
-                f"{metrics['model']} ({part}, {metrics['protocol']} protocol)": metrics[part],
-                "frequency baseline": metrics["baseline"],
-            }
-        )
-        if untested := metrics.get("untested_relations"):
-            shown = ", ".join(map(repr, untested[:5])) + (", ..." if untested[5:] else "")
-            click.echo(f"These figures say nothing of {len(untested):,} relations with no test fact: {shown}", err=True)
-        if "classification" in metrics:
-            click.echo(f"Triple classification: {metrics['classification']['accuracy']:.1%} right")
+        _print_result(run.metrics)
         echo(f"Saved to {out}", err=True)
 
 
-COMMANDS = [train]
+def _print_result(metrics: dict[str, Any]) -> None:
+    from ..runs.metrics import beats_baseline
+
+    part, rows = "test" if "test" in metrics else "validation", {}
+    title = f"{metrics['model']} ({part}, {metrics['protocol']} protocol)"
+    if "evidence_seconds" in metrics and part == "test":
+        rows = {title.replace(" (", " with evidence (", 1): metrics[part], "the model alone": metrics["model_only"]}
+    print_metrics((rows or {title: metrics[part]}) | {"frequency baseline": metrics["baseline"]})
+    if beats_baseline(metrics) is False:
+        click.echo("Nothing more than popularity was learned, as far as this test data can show.")
+    if metrics.get("known") and metrics["measured"] < metrics["statements"]["testing"]:
+        click.echo(f"{metrics['known']:,} test statements were also trained on, and are not measured.", err=True)
+    if untested := metrics.get("untested_relations"):
+        shown = ", ".join(map(repr, untested[:5])) + (", ..." if untested[5:] else "")
+        click.echo(f"These figures say nothing of {len(untested):,} relations with no test fact: {shown}", err=True)
+    if "classification" in metrics:
+        click.echo(f"Triple classification: {metrics['classification']['accuracy']:.1%} right")
+    if "measured_before" in metrics:
+        click.echo("These figures were measured before the run took in its held-out facts.")
+
+
+@click.command()
+@folder_argument
+@click.argument("source", metavar="FILE", type=SOURCE)
+@click.option("--out", required=True, type=click.Path(path_type=Path), help="The run folder to write.")
+@click.option("--replace", is_flag=True, help="Keep only FILE's facts: another graph over the same relations.")
+@names_option
+@click.option("--overwrite", is_flag=True, help="Replace a run that is in the folder.")
+@reading_options
+def add(
+    folder: Path, source: Path, out: Path, replace: bool, names: Path | None, overwrite: bool, reading: dict[str, Any]
+) -> None:
+    """Write a run that also knows the facts in FILE, with no training."""
+    from ..runs.folder import save
+    from ..runs.layout import MANIFEST, require_room
+
+    require_room(out, overwrite=overwrite, inputs=[source, names, folder / MANIFEST])
+    run = open_run(folder, "cpu").add(source, replace=replace, **reading)
+    run = save(run.with_names(names) if names else run, out, overwrite=overwrite)
+    click.echo(
+        "Added {statements:,} statements, {entities:,} entities and {relations:,} relations. "
+        "{already_stored:,} statements were there before.".format_map(run.metrics["added"])
+    )
+    echo(f"Saved to {out}", err=True)
+
+
+COMMANDS = [train, add]

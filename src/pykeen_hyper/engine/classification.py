@@ -1,5 +1,6 @@
 """Triple classification (HRS paper, section 4.4), with probabilities."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
 from typing import NamedTuple, Self
 
@@ -8,7 +9,6 @@ import torch
 from scipy import sparse
 from torch import Tensor
 
-from ..errors import InputError
 from ..graph.graph import Graph
 from ..graph.keys import triple_keys
 from ..graph.queries import Examples
@@ -20,11 +20,11 @@ _ENOUGH = 30
 _TRIES = 10
 
 
-def corrupt(statements: Statements, known: Statements, entities: int, seed: int) -> Statements:
-    """A false statement for each true one (Socher et al., 2013).
+def corrupt(statements: Statements, known: Statements, entities: int, seed: int) -> tuple[Statements, Tensor]:
+    """A false statement for each true one (Socher et al., 2013), and the mask of those that got one.
 
     The head or the tail becomes an entity that the relation has in that place elsewhere, or any entity if all of those
-    make known triples. A statement for which nothing is found gets none.
+    make known triples.
     """
     generator, taken = torch.Generator().manual_seed(seed), triple_keys(known.triples).sort().values
     pool = torch.cat([(2 * known.triples[:, 1] + side) << 32 | known.triples[:, 2 * side] for side in (0, 1)]).unique()
@@ -38,7 +38,7 @@ def corrupt(statements: Statements, known: Statements, entities: int, seed: int)
         keys = triple_keys(tried)
         left = left[taken[torch.searchsorted(taken, keys).clamp_max(len(taken) - 1)] == keys]
     found = torch.ones(len(statements), dtype=torch.bool).index_fill_(0, left, False)
-    return Statements(triples, statements.offsets, statements.qualifiers).take(found)
+    return Statements(triples, statements.offsets, statements.qualifiers).take(found), found
 
 
 def plausibility(ranker: Ranker, graph: Graph, statements: Statements) -> np.ndarray:
@@ -46,7 +46,7 @@ def plausibility(ranker: Ranker, graph: Graph, statements: Statements) -> np.nda
 
     A statement that the graph has is barred, so that it is not its own evidence.
     """
-    examples = Examples.every(statements, ids=graph.find(statements))
+    examples = Examples.every(statements, ids=graph.find_relatives(statements))
     answers, out = examples.answers.to(ranker.device), torch.empty(len(examples), 2, device=ranker.device)
     for batch in ranker.batches(examples.queries):
         own = batch.scores[batch.rows, answers[batch.asked]]
@@ -86,23 +86,19 @@ def best_threshold(scores: np.ndarray, truth: np.ndarray) -> float:
 class Classifier:
     """Weights and a threshold for each relation, and a logistic curve around it, fitted on validation statements."""
 
-    ranker: Ranker
-    graph: Graph
+    features: Callable[[Statements], np.ndarray]
     design: _Design
     weights: np.ndarray
     thresholds: np.ndarray
     slope: float
 
     @classmethod
-    def fit(cls, ranker: Ranker, graph: Graph, true: Statements, false: Statements) -> Self:
+    def fit(cls, describe: Callable[[Statements], np.ndarray], count: int, true: Statements, false: Statements) -> Self:
+        """``count`` is the number of relations."""
         from sklearn.linear_model import LogisticRegression
 
-        if not len(false):
-            raise InputError(
-                "Every corruption of the validation statements is a known fact, so nothing can be calibrated."
-            )
-        both, count = Statements.cat([true, false]), graph.num_relations
-        features, relations = plausibility(ranker, graph, both), both.triples[:, 1].numpy()
+        both = Statements.cat([true, false])
+        features, relations = describe(both), both.triples[:, 1].numpy()
         truth, design = np.arange(len(both)) < len(true), _Design(features.mean(0), features.std(0).clip(1e-6), count)
         matrix = design(features, relations)
         weights = LogisticRegression(max_iter=1000).fit(matrix, truth).coef_[0]
@@ -111,14 +107,10 @@ class Classifier:
         for relation in np.flatnonzero(np.bincount(relations) >= _ENOUGH):
             thresholds[relation] = best_threshold(scores[relations == relation], truth[relations == relation])
         curve = LogisticRegression(fit_intercept=False).fit((scores - thresholds[relations])[:, None], truth)
-        return cls(ranker, graph, design, weights, thresholds, float(curve.coef_[0, 0]))
+        return cls(describe, design, weights, thresholds, float(curve.coef_[0, 0]))
 
     def probabilities(self, statements: Statements) -> Tensor:
         """Above one half is the verdict "true"."""
-        features, relations = plausibility(self.ranker, self.graph, statements), statements.triples[:, 1].numpy()
+        features, relations = self.features(statements), statements.triples[:, 1].numpy()
         scores = self.design(features, relations) @ self.weights
         return torch.from_numpy(self.slope * (scores - self.thresholds[relations])).sigmoid()
-
-    def accuracy(self, true: Statements, false: Statements) -> float:
-        verdicts = self.probabilities(Statements.cat([true, false])) > 0.5
-        return float((verdicts == (torch.arange(len(verdicts)) < len(true))).double().mean())

@@ -11,7 +11,7 @@ from torch import Tensor
 from ..graph.answers import Answers
 from ..graph.graph import Graph
 from ..graph.keys import combine, group, statement_keys
-from ..graph.queries import Queries
+from ..graph.queries import Examples, Queries
 from ..graph.statements import offsets_of
 from ..models.scorer import Lookup
 from ..models.stock import scorer_for
@@ -126,3 +126,11 @@ class Ranker:
                 pairs = (numbers[:0], numbers[:0]) if known is None else known.lookup(batch)
                 yield Scored(batch, scores, asked[part], numbers[part] - starts[i], pairs)
                 bar.update((part.stop - part.start) * step)
+
+
+def scores_of(ranker: Ranker, examples: Examples) -> Tensor:
+    """The score of each example's answer."""
+    answers, out = examples.answers.to(ranker.device), torch.empty(len(examples), device=ranker.device)
+    for batch in ranker.batches(examples.queries):
+        out[batch.asked] = batch.scores[batch.rows, answers[batch.asked]]
+    return out.cpu()

@@ -5,11 +5,15 @@ from typing import NamedTuple
 import torch
 from torch import Tensor
 
-from ..graph.answers import Answers
+from ..graph.answers import Answers, among
 from ..graph.keys import group, triple_keys
 from ..graph.queries import HEAD, Queries
+from ..ops.progress import progress_bar
 from ..ops.top import top_scores
 from .scoring import Ranker, require_finite
+
+#: `top_missing` looks after this many queries whether the rest can still matter.
+_ROUND = 2048
 
 
 class Top(NamedTuple):
@@ -27,33 +31,51 @@ def top_answers(ranker: Ranker, queries: Queries, known: Answers, count: int, *,
             batch.scores[batch.known] = -torch.inf
         scores, entities = top_scores(batch.scores, count)
         require_finite(scores.clamp_min(0))  # a NaN would be at the top, and -inf is a hidden answer
-        pairs = torch.arange(len(entities), device=entities.device)[:, None] << 32 | entities
-        is_known = torch.isin(pairs, batch.known[0] << 32 | batch.known[1])
-        for whole, part in zip(top, (entities, scores, is_known), strict=True):
+        for whole, part in zip(top, (entities, scores, among(batch.known, entities)), strict=True):
             whole[batch.asked.cpu()] = part[batch.rows].cpu()
     return top
 
 
-def top_missing(ranker: Ranker, queries: Queries, known: Answers, count: int) -> tuple[Tensor, Tensor]:
-    """The best unknown triples that complete one of the queries, with their scores. One batch is held at a time.
+class Found(NamedTuple):
+    """Triples, best first, with the place that was open, their score, and that without its query's shift."""
 
-    Raw scores do not compare between queries. A score here is the logarithm of the candidate's softmax share times the
-    number of known answers, so 0 means as likely as those are on average.
+    triples: Tensor
+    slots: Tensor
+    scores: Tensor
+    own_scores: Tensor
+
+
+def top_missing(ranker: Ranker, queries: Queries, shifts: Tensor, known: Answers, count: int) -> Found:
+    """The best unknown triples that complete one of the distinct queries. One batch is held at a time.
+
+    The ranker gives log-probabilities, and a query's shift makes them comparable with those of others. No score is
+    above its shift, so the search takes the highest shifts first, and ends once no other can beat what it has.
     """
-    best, best_scores = queries.triples[:0].to(ranker.device), torch.empty(0, device=ranker.device)
-    for asked, scores, _, _, (rows, answers) in ranker.batches(queries, known, progress={"desc": "Searching"}):
-        shifts = require_finite(rows.bincount(minlength=len(scores)).clamp_min(1).log() - scores.logsumexp(1))
-        scores[rows, answers] = -torch.inf
-        scores.scatter_(1, asked.subjects[:, None], -torch.inf)  # no loops
-        bar = best_scores[-1] if len(best_scores) == count else -torch.inf
-        hopeful = (scores.amax(1) + shifts > bar).nonzero()[:, 0]
-        values, entities = top_scores(scores[hopeful], count)
-        # A triple can be found from both sides, so twice as many are taken and then merged.
-        values, places = (values + shifts[hopeful, None]).flatten().topk(min(2 * count, values.numel()))
-        rows = hopeful[places // entities.shape[1]]
-        found = asked.triples[rows].scatter_(1, 2 * (asked.slots[rows, None] != HEAD), entities.flatten()[places, None])
-        best_scores, order = torch.cat([best_scores, values]).sort(descending=True, stable=True)
-        best = torch.cat([best, found])[order]
-        kept = group(triple_keys(best))[0][:count]
-        best, best_scores = best[kept], best_scores[kept]
-    return best[best_scores.isfinite()].cpu(), best_scores[best_scores.isfinite()].cpu()
+    best, bar = Found(queries.triples[:0], queries.slots[:0], shifts[:0], shifts[:0]), -torch.inf
+    with progress_bar(desc="Searching", unit="query", total=len(queries), delay=2, leave=False) as progress:
+        for numbers in shifts.argsort(descending=True, stable=True).split(_ROUND):
+            for batch in ranker.batches(queries[numbers[shifts[numbers] > bar]], known):
+                asked, scores, shift = batch.queries, batch.scores, shifts[numbers[batch.asked.cpu()]].to(ranker.device)
+                scores[batch.known] = -torch.inf
+                scores.scatter_(1, asked.subjects[:, None], -torch.inf)  # no loops
+                hopeful = (require_finite(scores.amax(1).clamp_min(-1e9)) + shift > bar).nonzero()[:, 0]
+                own, entities = top_scores(scores[hopeful], count)
+                values, places = (own + shift[hopeful, None]).flatten().topk(min(2 * count, own.numel()))
+                rows = hopeful[places // entities.shape[1]]
+                triples = asked.triples[rows].scatter_(
+                    1, 2 * (asked.slots[rows, None] != HEAD), entities.flatten()[places, None]
+                )
+                best = _merged(best, Found(triples, asked.slots[rows], values, own.flatten()[places]), count)
+                bar = float(best.scores[-1]) if len(best.scores) == count else bar
+            progress.update(len(numbers))
+            if shifts[numbers[-1]] <= bar:
+                break
+    return best
+
+
+def _merged(best: Found, more: Found, count: int) -> Found:
+    """A triple can be found from both sides, and keeps its higher score."""
+    both = Found(*(torch.cat([old, new.cpu()]) for old, new in zip(best, more, strict=True)))
+    order = both.scores.argsort(descending=True, stable=True)[: int(both.scores.isfinite().sum())]
+    kept = order[group(triple_keys(both.triples[order]))[0][:count]]
+    return Found(*(part[kept] for part in both))

@@ -1,1 +1,1 @@
-"""What the graph says for an answer: paths that support it, and plain counts."""
+"""What the graph says for an answer: the paths and counts that support it, weighed together with a model's score."""

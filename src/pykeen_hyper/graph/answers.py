@@ -6,7 +6,7 @@ import torch
 from torch import Tensor
 
 from .keys import combine, group, statement_keys, triple_keys
-from .queries import HEAD, OPEN, QUALIFIER, Examples, Queries
+from .queries import HEAD, OPEN, QUALIFIER, TAIL, Examples, Queries
 from .statements import Statements, expand
 
 #: Examples that are turned into queries at once, which bounds the memory for their copied qualifiers
@@ -24,7 +24,7 @@ def example_keys(examples: Examples, *, ordered: bool = False) -> Tensor:
     return torch.cat([statement_keys(part.queries.statements, ordered=ordered) for part in parts])
 
 
-def _matches(sorted_keys: Tensor, keys: Tensor) -> tuple[Tensor, Tensor]:
+def matches(sorted_keys: Tensor, keys: Tensor) -> tuple[Tensor, Tensor]:
     """All pairs of a position in ``keys`` and a position in ``sorted_keys`` that hold the same key."""
     starts = torch.searchsorted(sorted_keys, keys)
     return expand(starts, torch.searchsorted(sorted_keys, keys, right=True) - starts)
@@ -43,7 +43,7 @@ class ExactAnswers:
         self._answers, self._ordered = examples.answers[order], ordered
 
     def lookup(self, queries: Queries) -> tuple[Tensor, Tensor]:
-        rows, places = _matches(self._keys, statement_keys(queries.statements, ordered=self._ordered))
+        rows, places = matches(self._keys, statement_keys(queries.statements, ordered=self._ordered))
         return _distinct(rows, self._answers[places])
 
 
@@ -60,12 +60,12 @@ class ImpliedAnswers:
 
     def lookup(self, queries: Queries) -> tuple[Tensor, Tensor]:
         stored, asked = self._statements, queries.statements
-        rows, places = _matches(self._keys, triple_keys(asked.triples))
+        rows, places = matches(self._keys, triple_keys(asked.triples))
         ids = self._ids[places]
         numbers, places = expand(asked.offsets[rows], asked.counts[rows])
         keys, values = asked.qualifiers[places].unbind(1)
         met = torch.zeros_like(numbers, dtype=torch.bool)
-        met[_matches(self._pairs, combine(ids[numbers], keys, values))[0]] = True
+        met[matches(self._pairs, combine(ids[numbers], keys, values))[0]] = True
         fits = numbers[~met & (values != OPEN)].bincount(minlength=len(rows)) == 0
         rows, ids = rows[fits], ids[fits]
 
@@ -76,3 +76,20 @@ class ImpliedAnswers:
         found = holders.qualifiers[:, 0] == open_keys[holders.owners]
         rows, order = torch.cat([rows[is_main], others[holders.owners[found]]]).sort(stable=True)
         return _distinct(rows, torch.cat([mains, holders.qualifiers[found, 1]])[order])
+
+    def holds(self, queries: Queries, entities: Tensor) -> Tensor:
+        """Whether each of ``entities[i]`` is an answer to query i."""
+        return among(self.lookup(queries), entities)
+
+    def has(self, statements: Statements) -> Tensor:
+        """Whether each statement is one of these, or one of these with fewer qualifiers."""
+        return self.holds(Queries.of(statements, torch.full_like(statements.counts, TAIL)), statements.triples[:, 2:])[
+            :, 0
+        ]
+
+
+def among(pairs: tuple[Tensor, Tensor], entities: Tensor) -> Tensor:
+    """Whether each (i, ``entities[i, j]``) is one of the pairs."""
+    return torch.isin(
+        torch.arange(len(entities), device=entities.device)[:, None] << 32 | entities, pairs[0] << 32 | pairs[1]
+    )

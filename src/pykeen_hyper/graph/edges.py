@@ -41,8 +41,6 @@ def find_edges(statements: Statements, starts: Tensor, *, between_values: bool) 
     codes, kinds = (roles[firsts] << 32 | roles[seconds]).unique(return_inverse=True)
     order = (kinds << 32 | entities[seconds]).argsort(stable=True)
     order = order[entities[firsts[order]].argsort(stable=True)]
-    return Edges(
-        offsets_of(entities[firsts].bincount(minlength=len(starts))),
-        *(column.int()[order] for column in (entities[seconds], kinds, owners[firsts])),
-        torch.stack([codes >> 32, codes & 0xFFFFFFFF], dim=1),
-    )
+    neighbours, kinds, sources = (column.int()[order] for column in (entities[seconds], kinds, owners[firsts]))
+    offsets = offsets_of(entities[firsts].bincount(minlength=len(starts)))
+    return Edges(offsets, neighbours, kinds, sources, torch.stack([codes >> 32, codes & 0xFFFFFFFF], dim=1))

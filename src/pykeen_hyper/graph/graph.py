@@ -1,13 +1,14 @@
 """Statements with stable ids, and the indexes over them."""
 
 from collections.abc import Callable, Hashable
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Any, Self, TypeVar
 
 import torch
 from torch import Tensor
 
+from .answers import matches
 from .edges import Edges, find_edges
 from .keys import group, statement_keys, triple_keys
 from .statements import Statements
@@ -32,11 +33,6 @@ class Graph:
 
     def __len__(self) -> int:
         return len(self.statements)
-
-    def add(self, statements: Statements, num_entities: int, num_relations: int) -> Self:
-        """A graph with further statements, in which the earlier ones keep their ids."""
-        both = Statements.cat([self.statements, statements])
-        return replace(self, statements=both, num_entities=num_entities, num_relations=num_relations)
 
     def index(self, build: Callable[..., T], *arguments: Hashable) -> T:
         """``build(graph, *arguments)``, which is called once and kept for as long as the graph is."""
@@ -68,8 +64,24 @@ class Graph:
     def _keys(self) -> tuple[Tensor, Tensor]:
         return statement_keys(self.statements).sort(stable=True)
 
+    @cached_property
+    def _triple_keys(self) -> tuple[Tensor, Tensor]:
+        return triple_keys(self.statements.triples).sort(stable=True) if self.statements.has_qualifiers else self._keys
+
     def find(self, statements: Statements) -> Tensor:
         """The id of each statement, or -1 where the graph lacks it."""
-        (keys, ids), wanted = self._keys, statement_keys(statements).cpu()
-        places = torch.searchsorted(keys, wanted).clamp_max_(len(keys) - 1)
-        return ids[places].where(keys[places] == wanted, -1)
+        return _look_up(*self._keys, statement_keys(statements).cpu())
+
+    def find_relatives(self, statements: Statements) -> Tensor:
+        """For each statement, the id of one with its main triple or else with a mirror of that, or -1."""
+        ids = _look_up(*self._triple_keys, triple_keys(statements.triples))
+        mirrors = torch.cat([self.mirrors, self.mirrors[:, [1, 0, 2]]]).unique(dim=0)
+        rows, places = matches(mirrors[:, 0].contiguous(), statements.triples[:, 1].contiguous())
+        triples = statements.triples[rows].index_copy_(1, torch.tensor(1), mirrors[places, 1:2])
+        found = _look_up(*self._triple_keys, triple_keys(triples.where(mirrors[places, 2:] == 0, triples.flip(1))))
+        return ids.where(ids >= 0, ids.scatter_reduce(0, rows, found, "amax"))
+
+
+def _look_up(keys: Tensor, ids: Tensor, wanted: Tensor) -> Tensor:
+    places = torch.searchsorted(keys, wanted).clamp_max_(len(keys) - 1)
+    return ids[places].where(keys[places] == wanted, -1)

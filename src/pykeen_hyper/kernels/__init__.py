@@ -10,7 +10,22 @@ from types import ModuleType
 from typing import TYPE_CHECKING
 
 if TYPE_CHECKING:
-    from . import adam, attention, distinct, dropout, losses, manhattan, margin, norm, ranks, rows, selection
+    from . import (
+        adam,
+        attention,
+        distinct,
+        dropout,
+        losses,
+        manhattan,
+        margin,
+        mining,
+        norm,
+        ranks,
+        rows,
+        selection,
+        shortlist,
+        walks,
+    )
 
 __all__ = [
     "adam",
@@ -20,10 +35,13 @@ __all__ = [
     "losses",
     "manhattan",
     "margin",
+    "mining",
     "norm",
     "ranks",
     "rows",
     "selection",
+    "shortlist",
+    "walks",
 ]
 
 

@@ -17,7 +17,7 @@ from .triple import choose_triple, describes, is_direction
 
 #: Columns that this package's commands print beside a statement
 _PRINTED = re.compile(
-    r"score|probability|reason|known|verdict|error|instead|ignored|rank|query|(head|relation|tail|entity)_name"
+    r"score|probability|reason|known|verdict|error|instead(_of)?|ignored|rank|query|(head|relation|tail|entity|instead)_name"
 )
 
 

@@ -1,6 +1,7 @@
 """The data and the recipe of a run that starts from an earlier one."""
 
 import logging
+import math
 from collections.abc import Mapping
 from contextlib import suppress
 from dataclasses import replace
@@ -27,13 +28,24 @@ logger = logging.getLogger(__name__)
 
 def continued_recipe(recipe: Recipe, earlier: Any, splits: Splits) -> Recipe:
     """With the earlier run's model. The default preset's rate falls with the share of facts that are new."""
-    model = Component(type(earlier.model).__name__, model_arguments(earlier.model, earlier.settings))
-    recipe = replace(recipe, model=model, create_inverse_triples=earlier.model.use_inverse_triples, diffusion=None)
+    recipe = _with_model_of(recipe, earlier)
     if recipe.preset != "default":
         return recipe
-    new = float((~_is_among(splits.training.statements, [earlier.splits.training.statements])).float().mean())
+    new = float((~_is_among(splits.training.statements, [earlier.predictor.model_graph.statements])).float().mean())
     rate = recipe.optimizer.options["lr"] * max(0.1, new)
     return replace(recipe, optimizer=recipe.optimizer.updated(lr=round(rate, 6)))
+
+
+def finishing_recipe(recipe: Recipe, run: Any) -> Recipe:
+    """For taking in facts that were held out: a third of the epochs, at half the rate."""
+    if "lr" in recipe.optimizer.options:
+        recipe = replace(recipe, optimizer=recipe.optimizer.updated(lr=recipe.optimizer.options["lr"] / 2))
+    return replace(_with_model_of(recipe, run), num_epochs=math.ceil(recipe.num_epochs / 3))
+
+
+def _with_model_of(recipe: Recipe, run: Any) -> Recipe:
+    model = Component(type(run.model).__name__, model_arguments(run.model, run.settings))
+    return replace(recipe, model=model, create_inverse_triples=run.model.use_inverse_triples, diffusion=None)
 
 
 def require_same_model(recipe: Recipe, earlier: Any) -> None:
@@ -44,9 +56,18 @@ def require_same_model(recipe: Recipe, earlier: Any) -> None:
         )
 
 
-def continued_splits(earlier: Splits, given: Splits, seed: int) -> Splits:
-    """The earlier facts, each in the part where it was, and the new ones, of which the usual share is held out."""
+def continued_splits(earlier: Splits, added: int, given: Splits, seed: int) -> Splits:
+    """The earlier facts, each in the part where it was, and the new ones, of which the usual share is held out.
+
+    The last ``added`` of the earlier training facts were never trained on, and count as new.
+    """
     given = _with_ids_of(earlier.training, given)
+    trained = torch.arange(earlier.training.num_triples) < earlier.training.num_triples - added
+    untrained = earlier.training.statements.take(~trained)
+    given = given.with_parts(
+        training=Statements.cat([given.training.statements, untrained.take(~_is_among(untrained, given.facts))])
+    )
+    earlier = earlier.with_parts(training=earlier.training.statements.take(trained))
     parts = _earlier_facts(earlier, given)
     kept = Statements.cat(list(parts.values()))
     new = given.training.statements.take(~_is_among(given.training.statements, [kept]))

@@ -1,5 +1,6 @@
 """`pipeline`: resolves the data and the recipe, then calls PyKEEN's."""
 
+import copy
 import logging
 import time
 from collections.abc import Iterator, Mapping
@@ -111,10 +112,13 @@ def _checkpoint_folder(arguments: Mapping[str, Any]) -> Path | None:
 class Experiment:
     """The data and the recipe of a run, worked out before any training.
 
-    A run that is resumed takes its ``stored`` recipe in place of a preset, and refuses what differs from it.
+    A run that is resumed takes its ``stored`` recipe in place of a preset, and refuses what differs from it. With
+    ``deferring``, validation facts stay held out even if the protocol trains on them, and are left to `train_on`.
     """
 
-    def __init__(self, stored: Stored | None = None, /, *, init_from: Any = None, **arguments: Any) -> None:
+    def __init__(
+        self, stored: Stored | None = None, /, deferring: bool = False, *, init_from: Any = None, **arguments: Any
+    ) -> None:
         if init_from is not None and not (hasattr(init_from, "splits") and hasattr(init_from, "metrics")):
             raise InputError("init_from must be a Run, as pykeen_hyper.load returns it.")
         self.stored, self.earlier, given = stored, init_from, explicit(arguments)
@@ -122,6 +126,8 @@ class Experiment:
         options = self._inherited_options() | given.pop("dataset_kwargs", {})
         if "create_inverse_triples" in options:
             given["create_inverse_triples"] = options.pop("create_inverse_triples")
+        if init_from and given.keys().isdisjoint(("dataset", "training")):
+            given["training"], options = init_from.splits.training, {}
         loaded, benchmark = _load({name: given.pop(name, None) for name in _SOURCES}, options)
         if loaded.training.create_inverse_triples:
             given.setdefault("create_inverse_triples", True)
@@ -130,17 +136,25 @@ class Experiment:
         splits = self._held_out(loaded, given.get("random_seed", base.random_seed), base.split_version)
         base = base if stored else replace(self._preset(given, splits, benchmark), split_version=_SPLIT_VERSION)
         recipe = overridden(base, given, presets.paper_protocol_changes(benchmark))
-        splits = _with_protocol(recipe, splits)
-        self.splits = splits.whitelisted(recipe.evaluation_entity_whitelist, recipe.evaluation_relation_whitelist)
+        #: What the protocol trains on, if that is put off
+        self.deferred: Splits | None = None
+        if (
+            (stored.settings.get("deferred") if stored else deferring)
+            and recipe.protocol.name == "paper"
+            and splits.validation
+        ):
+            self.deferred = _whitelisted(recipe, _with_protocol(recipe, splits, merging=True))
+        splits = _with_protocol(recipe, splits, merging=not self.deferred)
+        self.splits = _whitelisted(recipe, splits)
         self.recipe = self._checked(recipe, given)
         self.explicit_options = set(given.get("training_loop_kwargs", ()))
         self.origin = {
             "dataset": benchmark,
-            "dataset_kwargs": describe(options),
+            "dataset_kwargs": describe(self._inherited_options() | options),
             "reading": describe(loaded.training.metadata.get("reading")),
             "data": {name: fingerprint_of(part) for name, part in splits.named().items()},
             "init_from": init_from and init_from.settings.get("data"),
-        }
+        } | ({"deferred": True} if self.deferred else {})
         if stored:
             require_unchanged(_data_and_recipe(stored.settings), _data_and_recipe(self.settings), stored.path)
         _require_memory(self.recipe, self.splits, self.device)
@@ -154,6 +168,19 @@ class Experiment:
     def has_our_loop(self) -> bool:
         return issubclass(class_of("training_loop", self.recipe.training_loop.kind), HyperTrainingLoop)
 
+    @property
+    def is_warm(self) -> bool:
+        return self.earlier is not None and self.earlier.model is not None
+
+    def train_on(self, run: Any, splits: Splits) -> Result:
+        """Let the finished ``run`` learn further facts. PyKEEN's loops cannot go on, so they start again."""
+        further, epochs = copy.copy(self), run.metrics["best_epoch"] or run.metrics["epochs"]
+        further.stored, further.splits, further.earlier = None, splits, run if self.has_our_loop else None
+        further.recipe = replace(self.recipe, stopper=Component(), num_epochs=epochs)
+        if further.is_warm:
+            further.recipe = continuing.finishing_recipe(further.recipe, run)
+        return further.run()
+
     def _inherited_options(self) -> dict[str, Any]:
         """A resumed run reads as before. A continued one keeps the options that shape facts, not those of a file."""
         if self.stored:
@@ -166,18 +193,20 @@ class Experiment:
             learned = self.earlier and continuing.learned_by(self.earlier.splits, loaded)
             return loaded.completed(seed, mirrors=[], learned=learned)
         return (
-            continuing.continued_splits(self.earlier.splits, loaded, seed) if self.earlier else loaded.completed(seed)
+            continuing.continued_splits(self.earlier.splits, self.earlier.added, loaded, seed)
+            if self.earlier
+            else loaded.completed(seed)
         )
 
     def _preset(self, given: Mapping[str, Any], splits: Splits, benchmark: str | None) -> Recipe:
-        usual = type(self.earlier.model) if self.earlier else default_model(splits)
+        usual = type(self.earlier.model) if self.is_warm else default_model(splits)
         model = Component(given.get("model", None if "interaction" in given else usual.__name__))
         kind = ERModel if model.kind is None else class_of("model", model.kind)
         for facts in splits.facts:
             require_qualifier_support(kind, facts)
         epochs = given.get("training_kwargs", {}).get("num_epochs")
         recipe = presets.preset_recipe(given.get("preset", "default"), kind, splits, benchmark, epochs)
-        if self.earlier:
+        if self.is_warm:
             return continuing.continued_recipe(recipe, self.earlier, splits)
         if model.is_built:  # with its loss
             inverse = model.kind.use_inverse_triples
@@ -189,7 +218,7 @@ class Experiment:
             if "stopper" in given or "stopper_kwargs" in given:
                 raise InputError("A stopper needs validation data, and this run has none, or trains on it by protocol.")
             recipe = replace(recipe, stopper=Component())
-        if self.earlier:
+        if self.is_warm:
             continuing.require_same_model(recipe, self.earlier)
         require_effect(recipe)
         return recipe
@@ -233,7 +262,7 @@ class Experiment:
         # PyKEEN's figure leaves out the teacher, and the time before an interruption.
         building = time.perf_counter() - start - result.train_seconds - result.evaluate_seconds
         result.train_seconds = building + (getattr(loop, "seconds_per_epochs", None) or [result.train_seconds])[-1]
-        if self.earlier and getattr(result.stopper, "best_epoch", None) == 0:
+        if self.is_warm and getattr(result.stopper, "best_epoch", None) == 0:
             logger.warning("No epoch did better on validation than the earlier run's weights, so those are kept.")
         return Result(**vars(result), splits=splits, recipe=self.recipe, settings=self.settings, leaks=self.leaks)
 
@@ -246,7 +275,7 @@ class Experiment:
         if self.stored and folder and self.has_our_loop:
             tensors = {} if self.recipe.model.is_built else Checkpoint(folder).weights("hierarchy.")
             hierarchy = Hierarchy(**tensors) if tensors else None
-        elif self.earlier:
+        elif self.is_warm:
             if not self.has_our_loop:
                 raise InputError('init_from needs training_loop="hyper", since PyKEEN\'s loops start afresh.')
             loop["initialize"] = partial(copy_weights, self.earlier.model)
@@ -297,10 +326,14 @@ def _load(source: dict[str, Any], options: Mapping[str, Any]) -> tuple[Splits, s
     return splits, dataset_resolver.normalize_cls(dataset_resolver.lookup(dataset))
 
 
-def _with_protocol(recipe: Recipe, splits: Splits) -> Splits:
+def _whitelisted(recipe: Recipe, splits: Splits) -> Splits:
+    return splits.whitelisted(recipe.evaluation_entity_whitelist, recipe.evaluation_relation_whitelist)
+
+
+def _with_protocol(recipe: Recipe, splits: Splits, *, merging: bool) -> Splits:
     """The paper protocol also trains on validation data, and cuts long statements."""
     statements = splits.training.statements
-    if recipe.protocol.name == "paper" and splits.validation is not None:
+    if merging and recipe.protocol.name == "paper" and splits.validation is not None:
         statements = Statements.cat([statements, splits.validation.statements])
         splits = replace(splits, validation=None, false_validation=None)
     statements = statements.cut(recipe.protocol.max_qualifiers)

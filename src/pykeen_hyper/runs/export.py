@@ -7,7 +7,7 @@ import re
 from collections.abc import Iterable, Iterator
 from contextlib import ExitStack
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import Any
 from zipfile import ZIP_DEFLATED, BadZipFile, ZipFile
 
 import numpy as np
@@ -16,17 +16,15 @@ import torch
 from pykeen.models import ERModel
 from torch import Tensor
 
-from ..bridge.factory import StatementFactory
 from ..bridge.hrs import HRSModel
 from ..bridge.transformer import HyTransformer
+from ..errors import InputError
 from ..files import require_absent, writing
 from ..models.forms import as_real
 from .layout import require_outside_runs
+from .predictor import Predictor
 from .tables import cell, write_frame
 from .vectors import entity_vectors
-
-if TYPE_CHECKING:
-    from .run import Run
 
 logger = logging.getLogger(__name__)
 
@@ -56,10 +54,13 @@ def relation_vectors(model: Any) -> Tensor:
     return vectors[:: 1 + model.use_inverse_triples]
 
 
-def hierarchy_table(model: HRSModel, factory: StatementFactory) -> pd.DataFrame:
+def hierarchy_table(predictor: Predictor) -> pd.DataFrame:
     """A row for each sub-relation, or one for a relation that has none, with its training triples and one of them."""
+    model, factory = predictor.model, predictor.run.splits.training
+    if not isinstance(model, HRSModel):
+        raise InputError(f"{type(model).__name__} has no hierarchy.")
     hierarchy, stride = model.hierarchy, 1 + model.use_inverse_triples
-    heads, relations, tails = factory.mapped_triples.unbind(1)
+    heads, relations, tails = predictor.model_graph.statements.triples.unbind(1)
     options = model.options_of(torch.stack([heads, relations * stride, tails], dim=1))
     facts = pd.DataFrame({"relation": relations, "option": options, "head": heads, "tail": tails})
     table = facts.groupby(["relation", "option"]).agg(
@@ -118,15 +119,15 @@ def _is_exported(path: Path) -> bool:
         return False
 
 
-def export(run: "Run", folder: Path, *, overwrite: bool) -> list[Path]:
+def export(predictor: Predictor, folder: Path, *, overwrite: bool) -> list[Path]:
     """Write all the files, or none."""
-    relations = run.splits.training.relation_id_to_label
+    model, words = predictor.model, predictor.vocabulary
     tables = {
-        "entities": (run.predictor.vocabulary.entity_labels.tolist(), entity_vectors(run.predictor.model_scores)),
-        "relations": ([relations.get(i, "") for i in range(run.model.num_real_relations)], relation_vectors(run.model)),
+        "entities": (words.entity_labels[: model.num_entities].tolist(), entity_vectors(predictor.model_scores)),
+        "relations": (words.relation_labels[: model.num_real_relations].tolist(), relation_vectors(model)),
     }
     names = [f"{table}.{kind}" for table in tables for kind in ("npz", "tsv")]
-    names += [_HIERARCHY] * isinstance(run.model, HRSModel)
+    names += [_HIERARCHY] * isinstance(model, HRSModel)
     with ExitStack() as stack:
         new = {name: stack.enter_context(writing(folder / name)) for name in names}
         for table, (labels, tensor) in tables.items():
@@ -136,7 +137,7 @@ def export(run: "Run", folder: Path, *, overwrite: bool) -> list[Path]:
                 file.writelines(_tsv_lines(labels, vectors))
         if _HIERARCHY in new:
             with new[_HIERARCHY].open("w", encoding="utf-8", newline="") as text:
-                write_frame(text, run.hierarchy())
+                write_frame(text, hierarchy_table(predictor))
         for name in names:
             require_outside_runs(old := folder / name)
             if old.exists() and not overwrite:

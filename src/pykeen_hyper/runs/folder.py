@@ -17,6 +17,7 @@ from ..bridge.factory import StatementFactory
 from ..bridge.splits import Splits
 from ..engine.protocol import Protocol
 from ..errors import InputError
+from ..evidence.evidence import Evidence
 from ..graph.statements import Statements, offsets_of
 from ..ops import processes
 from ..ops.devices import choose_device
@@ -26,7 +27,8 @@ from .rebuild import build_model, describe_model, weights_of
 from .run import Run
 from .storage import checksum, read_together, transaction
 
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2
+_EVIDENCE = "evidence."
 #: The manifest cannot hold its own checksum, and users may add to the metrics.
 _CHECKED = [name for name in FILES if name not in (MANIFEST, "metrics.json")]
 
@@ -49,16 +51,23 @@ def save(result: PipelineResult | Run, folder: str | PathLike[str], *, overwrite
     manifest = {
         "format_version": FORMAT_VERSION,
         "written_by": release(),
-        "model": describe_model(run.model, run.settings),
+        "model": run.model and describe_model(run.model, run.settings),
+        "added": run.added,
+        "mirrors": run.splits.mirrors.tolist(),
         "protocol": asdict(run.protocol),
         "splits": {name: part.num_triples for name, part in parts.items()},
         "settings": run.settings,
     }
     with transaction(folder) as stage:
         require_room(folder, overwrite=overwrite)  # again, now that no other run can arrive
-        safetensors.torch.save_file(weights_of(run.model), stage / "weights.safetensors")
+        evidence = {_EVIDENCE + name: value for name, value in (run.evidence.tensors() if run.evidence else {}).items()}
+        safetensors.torch.save_file(
+            (weights_of(run.model) if run.model else {}) | evidence, stage / "weights.safetensors"
+        )
         _write_json(
-            stage / "vocabulary.json", {"entities": factory.entity_to_id, "relations": factory.relation_to_id}, indent=0
+            stage / "vocabulary.json",
+            {"entities": factory.entity_to_id, "relations": factory.relation_to_id, "names": run.names},
+            indent=0,
         )
         _write_facts(stage, Statements.cat([part.statements for part in parts.values()]))
         _write_json(stage / "metrics.json", run.metrics)
@@ -108,17 +117,20 @@ def load(folder: str | PathLike[str], *, device: str | torch.device | None = Non
         for name in _CHECKED:
             if hashlib.sha256(files[name]).hexdigest() != manifest["sha256"][name]:
                 raise ValueError(f"{name} is not as it was written")
-        splits = _read_splits(files, manifest)
-        model = build_model(
-            manifest["model"], splits.training, safetensors.torch.load(files.pop("weights.safetensors"))
-        )
+        vocabulary, weights = _json(files, "vocabulary.json"), safetensors.torch.load(files.pop("weights.safetensors"))
+        splits, added = _read_splits(files, manifest, vocabulary), manifest.get("added", 0)
+        learned = {
+            name.removeprefix(_EVIDENCE): weights.pop(name) for name in list(weights) if name.startswith(_EVIDENCE)
+        }
+        model = manifest["model"] and build_model(manifest["model"], splits.training, added, weights)
         rest = (Protocol(**manifest["protocol"]), manifest["settings"], _json(files, "metrics.json"))
+        evidence = Evidence.from_tensors(learned) if learned else None
     except InputError:
         raise
     except (OSError, ValueError, LookupError, TypeError, RuntimeError) as error:
         cause = f"{MANIFEST} lacks {error}" if isinstance(error, KeyError) else error
         raise InputError(f"The run in {folder} is damaged: {cause}.") from error
-    return Run(model.to(target), splits, *rest)
+    return Run(model and model.to(target), splits, *rest, evidence, added, vocabulary.get("names", {}))
 
 
 def _json(files: dict[str, bytes], name: str) -> Any:
@@ -128,18 +140,16 @@ def _json(files: dict[str, bytes], name: str) -> Any:
         raise ValueError(f"{name} is not JSON ({error})") from error
 
 
-def _read_splits(files: dict[str, bytes], manifest: dict[str, Any]) -> Splits:
+def _read_splits(files: dict[str, bytes], manifest: dict[str, Any], vocabulary: dict[str, Any]) -> Splits:
     triples, qualifiers = (
         torch.from_numpy(pd.read_csv(io.BytesIO(files[name]), sep="\t", dtype="int64").to_numpy().copy())
         for name in ("facts.tsv", "qualifiers.tsv")
     )
     facts = Statements(triples, offsets_of(qualifiers[:, 0].bincount(minlength=len(triples))), qualifiers[:, 1:])
-    vocabulary = _json(files, "vocabulary.json")
+    inverse = bool(manifest["model"] and manifest["model"]["inverse_triples"])
     whole, sizes = StatementFactory(facts, vocabulary["entities"], vocabulary["relations"]), manifest["splits"]
     parts = {
-        name: whole.with_statements(
-            facts.take(rows), inverse=name == "training" and manifest["model"]["inverse_triples"]
-        )
+        name: whole.with_statements(facts.take(rows), inverse=name == "training" and inverse)
         for name, rows in zip(sizes, torch.arange(len(facts)).split(list(sizes.values())), strict=True)
     }
-    return Splits(**parts)
+    return Splits(**parts, mirrors=torch.tensor(manifest.get("mirrors", []), dtype=torch.long).view(-1, 3))

@@ -52,6 +52,21 @@ def learning_curves(history: Mapping[str, Any]) -> str:
         return _svg(figure)
 
 
+def reliability(probabilities: np.ndarray, right: np.ndarray) -> str:
+    """How often answers are right against the probability that they were given, in bins of at least ten answers."""
+    bins = np.digitize(probabilities, [0.02, 0.05, 0.1, 0.2, 0.3, 0.45, 0.6, 0.75, 0.9])
+    parts = [bins == number for number in np.flatnonzero(np.bincount(bins) >= 10)]
+    given, seen = ([values[part].mean() for part in parts] for values in (probabilities, right))
+    errors = [2 * np.sqrt(share * (1 - share) / part.sum()) for share, part in zip(seen, parts, strict=True)]
+    with _styled():
+        figure = Figure((4, 3.6), layout="constrained")
+        axes = figure.subplots()
+        axes.plot((0, 1), (0, 1), color="#9aa1ad", linestyle="--", linewidth=1)
+        axes.errorbar(given, seen, errors, color=_BLUE, marker="o", markersize=4, linewidth=1)
+        axes.set(xlabel="Probability given", ylabel="Share that was right", xlim=(0, 1), ylim=(0, 1.02))
+        return _svg(figure)
+
+
 def _flatten(vectors: np.ndarray) -> np.ndarray:
     from sklearn.manifold import TSNE
 

@@ -52,10 +52,20 @@ def describe_model(model: Model, settings: Mapping[str, Any]) -> dict[str, Any]:
         "arguments": arguments | {"predict_with_sigmoid": model.predict_with_sigmoid},
         "loss": loss if loss in loss_resolver.options else None,
         "inverse_triples": model.use_inverse_triples,
+        "entities": model.num_entities,
+        "relations": model.num_real_relations,
     }
 
 
-def build_model(description: Mapping[str, Any], training: StatementFactory, weights: Mapping[str, Tensor]) -> Model:
+def build_model(
+    description: Mapping[str, Any], training: StatementFactory, added: int, weights: Mapping[str, Tensor]
+) -> Model:
+    """The model knows neither the last ``added`` training statements nor the labels that came with them."""
+    if added:
+        labels = ((training.entity_to_id, description["entities"]), (training.relation_to_id, description["relations"]))
+        entities, relations = ({label: i for label, i in ids.items() if i < size} for ids, size in labels)
+        learned = training.statements.take(slice(training.num_triples - added))
+        training = StatementFactory(learned, entities, relations, training.create_inverse_triples)
     arguments, weights = dict(description["arguments"]), renamed(weights)
     if hierarchy := {name.partition(".")[2]: value for name, value in weights.items() if name.startswith("hierarchy.")}:
         arguments["hierarchy"] = Hierarchy(**{name: value.clone() for name, value in hierarchy.items()})

@@ -3,23 +3,29 @@
 import json
 import re
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import jinja2
+import numpy as np
 import pandas as pd
 import torch
 
 from ..bridge.hrs import HRSModel
+from ..engine.top import top_answers
 from ..escapes import printable_lines
 from ..files import replacing, require_absent
-from . import plots
-from .export import relation_vectors
+from ..graph.answers import ImpliedAnswers
+from ..graph.queries import Examples
+from ..graph.statements import Statements
+from . import answers, metrics, plots, reasons
+from .export import hierarchy_table, relation_vectors
 from .layout import require_outside_runs
-
-if TYPE_CHECKING:
-    from .run import Run
+from .predictor import Predictor
+from .verdicts import Verdicts, some
 
 _SAMPLES, _SHOWN, _MAPPED = 8, 5, 500
+#: The rows of a list, and the most facts that are audited or checked for calibration
+_ROWS, _AUDITED, _CALIBRATED = 20, 5000, 1000
 #: How every release's report starts and ends
 _OURS = re.compile(
     rb"<!doctype html>\n.{,300}content=\"default-src 'none'; style-src 'unsafe-inline'\">\n"
@@ -28,54 +34,88 @@ _OURS = re.compile(
 )
 
 
-def write(run: "Run", path: Path, *, overwrite: bool) -> None:
+def write(predictor: Predictor, path: Path, *, overwrite: bool) -> None:
     require_outside_runs(path)
     require_absent(path, overwrite=overwrite or (path.is_file() and bool(_OURS.fullmatch(path.read_bytes()))))
     with replacing(path) as file:
-        file.write(printable_lines(render(run)))
+        file.write(printable_lines(render(predictor)))
 
 
-def render(run: "Run") -> str:
-    environment = jinja2.Environment(loader=jinja2.PackageLoader("pykeen_hyper.runs", "."), autoescape=True)
+def render(predictor: Predictor) -> str:
+    run, environment = (
+        predictor.run,
+        jinja2.Environment(loader=jinja2.PackageLoader("pykeen_hyper.runs", "."), autoescape=True),
+    )
+    environment.filters["name"], figures = predictor.names, dict(run.metrics)
+    if run.splits.testing and ("by_side" not in figures or "measured_before" in figures):
+        statements, known = metrics.own_test(predictor)
+        figures |= metrics.evaluate(predictor, statements) | {"statements": figures["statements"]}
+        figures |= {"measured": len(statements), "known": known, "measured_before": None}
     return environment.get_template("report.html").render(
-        metrics=run.metrics,
+        metrics=figures,
+        beats_baseline=metrics.beats_baseline(figures),
         factory=run.splits.training,
         curves=plots.learning_curves(run.metrics["history"]),
-        breakdown=run.splits.testing and run.evaluate(),
-        samples=_samples(run),
-        hierarchy=_hierarchy(run) if isinstance(run.model, HRSModel) else None,
+        samples=run.splits.testing and _samples(predictor, run.splits.testing.statements),
+        evidence=run.evidence and _evidence(predictor),
+        hierarchy=_hierarchy(predictor) if isinstance(run.model, HRSModel) else None,
         settings=json.dumps(run.settings, indent=2, ensure_ascii=False),
     )
 
 
-def _samples(run: "Run") -> list[dict[str, Any]]:
+def _evidence(predictor: Predictor) -> dict[str, Any]:
+    testing, facts = predictor.run.splits.testing, some(predictor.facts, _AUDITED)
+    suggested = answers.missing(predictor, None, top=_ROWS, candidates=None)
+    return {
+        "rules": reasons.rules(predictor, None, _ROWS).to_dict("records"),
+        "suggested": suggested.to_dict("records"),
+        "assumes": suggested.attrs["assumes"],
+        "doubtful": Verdicts(predictor).audit(facts, _ROWS).replace({np.nan: None}).to_dict("records"),
+        "audited": len(facts) if len(facts) < len(predictor.facts) else None,
+        "reliability": testing and plots.reliability(*calibration(predictor)),
+    }
+
+
+def calibration(predictor: Predictor) -> tuple[np.ndarray, np.ndarray]:
+    """The probabilities of the best answers to some test queries, and whether each is the one that was held out."""
+    run = predictor.run
+    examples = run.protocol.examples(some(metrics.own_test(predictor)[0], _CALIBRATED))
+    earlier = Statements.cat([part.statements for part in (run.splits.training, run.splits.validation) if part])
+    known, count = ImpliedAnswers(earlier.to(predictor.ranker.device)), min(_SHOWN, predictor.graph.num_entities)
+    top = top_answers(predictor.ranker, examples.queries, known, count, hide_known=True)
+    shown = top.scores.isfinite()
+    return answers.probabilities(predictor, examples.queries, top)[shown].numpy(), (
+        top.entities == examples.answers[:, None]
+    )[shown].numpy()
+
+
+def _samples(predictor: Predictor, statements: Statements) -> list[dict[str, Any]]:
     """Tail queries for a seeded draw of test statements, so neither the best nor the worst."""
-    factory = run.splits.testing or run.splits.training
-    rows = torch.randperm(factory.num_triples, generator=torch.Generator().manual_seed(0))[:_SAMPLES]
-    drawn = factory.with_statements(factory.statements.take(rows).cut(run.protocol.max_qualifiers))
-    heads = torch.cat([facts.triples[:, 0] for facts in run.splits.facts])
-    most_known = heads.bincount()[drawn.mapped_triples[:, 0]].tolist()
+    drawn = some(statements, _SAMPLES).cut(predictor.run.protocol.max_qualifiers)
+    examples, size = Examples.every(drawn)[len(drawn) :], predictor.graph.num_entities
+    ranker = predictor.ranker.without(predictor.run.protocol.excluded(predictor.facts, size))
+    count = min(size, _SHOWN + int(predictor.facts.triples[:, 0].bincount()[drawn.triples[:, 0]].max()))
+    top = top_answers(ranker, examples.queries, predictor.known, count, hide_known=False)
+    shown = (~top.known | (top.entities == examples.answers[:, None])) & (top.scores > -torch.inf)
+    labelled, labels = (
+        predictor.run.splits.training.with_statements(drawn).labelled(),
+        predictor.vocabulary.entity_labels,
+    )
     return [
-        {
-            "query": (head, relation, pairs),
-            "answer": tail,
-            "predictions": _best_but_known(run.predict(head, relation, None, pairs, top=_SHOWN + known), tail),
-        }
-        for (head, relation, tail, pairs), known in zip(drawn.labelled(), most_known, strict=True)
+        {"query": (head, relation, pairs), "answer": tail, "predictions": list(labels[ids[mask][:_SHOWN].numpy()])}
+        for (head, relation, tail, pairs), ids, mask in zip(labelled, top.entities, shown, strict=True)
     ]
 
 
-def _best_but_known(table: pd.DataFrame, answer: str) -> list[str]:
-    return table["entity"][~table["known"] | (table["entity"] == answer)].head(_SHOWN).tolist()
-
-
-def _hierarchy(run: "Run") -> dict[str, Any]:
-    table = run.hierarchy()
+def _hierarchy(predictor: Predictor) -> dict[str, Any]:
+    table: pd.DataFrame = hierarchy_table(predictor)
     relations = table.groupby("relation").agg(cluster=("cluster", "first"), triples=("triples", "sum"))
     shown = relations.nlargest(_MAPPED, "triples")
-    vectors = relation_vectors(run.model)[[run.splits.training.relation_to_id[label] for label in shown.index]]
+    vectors = relation_vectors(predictor.model)[[predictor.vocabulary.relations[label] for label in shown.index]]
     return {
-        "map": plots.relation_map(vectors.cpu().numpy(), list(shown.index), shown["cluster"].to_numpy()),
+        "map": plots.relation_map(
+            vectors.cpu().numpy(), list(map(predictor.names, shown.index)), shown["cluster"].to_numpy()
+        ),
         "mapped": len(shown),
         "clusters": sorted((list(part.index) for _, part in relations.groupby("cluster")), key=len, reverse=True),
         "sub_relations": table[table["sub_relation"] > 0].to_dict("records"),

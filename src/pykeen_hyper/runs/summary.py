@@ -1,6 +1,7 @@
 """What a run keeps of a pipeline's result."""
 
 import inspect
+from collections.abc import Mapping
 from typing import Any
 
 from pykeen.evaluation import MetricResults
@@ -62,9 +63,11 @@ def metrics_of(result: PipelineResult, splits: Splits, protocol: Protocol) -> di
     loop, stopper = result.training_loop, result.stopper
     metrics: dict[str, Any] = {
         "test" if on_test else "validation": _figures(result.metric_results),
+        "model_only": _figures(result.metric_results),
         "baseline": _baseline(result, splits) if isinstance(result, Result) else None,
         "untested_relations": splits.testing and splits.untested_relations(),
         "leaks": getattr(result, "leaks", {}),
+        "notes": {name: notes for name, part in splits.named().items() if (notes := part.metadata.get("notes"))},
         "protocol": protocol.name,
         "model": type(result.model).__name__,
         "seed": result.random_seed,
@@ -81,3 +84,13 @@ def metrics_of(result: PipelineResult, splits: Splits, protocol: Protocol) -> di
         },
     }
     return describe(metrics)
+
+
+def is_usual_task(settings: Mapping[str, Any]) -> bool:
+    """Whether the pipeline measured what `Run.evaluate` does: filtered ranks of all test heads and tails."""
+    return (
+        all(settings.get(name, True) for name in ("use_testing_data", "filter_validation_when_testing"))
+        and (settings.get("evaluator_kwargs") or {}).get("filtered", True)
+        and settings.get("evaluator") == "hyper"
+        and {*_TASK, "additional_filter_triples"}.isdisjoint(settings.get("evaluation_kwargs") or ())
+    )

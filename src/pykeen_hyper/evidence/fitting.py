@@ -1,0 +1,137 @@
+"""Learning rules and combiners from a graph and its validation facts."""
+
+import copy
+from collections.abc import Iterator
+from dataclasses import replace
+
+import torch
+from torch import Tensor
+
+from ..engine.scoring import Ranker
+from ..graph.answers import ExactAnswers, among
+from ..graph.edges import ROLES_PER_RELATION
+from ..graph.graph import Graph
+from ..graph.queries import Examples
+from ..graph.statements import Statements
+from ..ops.progress import progress_bar
+from .combiner import Cases, Combiner
+from .evidence import Evidence
+from .features import MODEL_WIDTH, Describer, Prior, Shortlists, batch_size_of, columns
+from .gaps import fit_gaps
+from .popularity import Popularity, role_fits
+from .rules import Rules
+from .scores import Scores
+
+#: The most queries that each combiner is fitted on
+_GRAPH_CASES, _VALIDATION_CASES = 24_000, 40_000
+_FOLDS = 4
+
+
+def cases_of(describe: Describer, prior: Prior, examples: Examples, others: ExactAnswers | None = None) -> Cases:
+    """The answers are looked at only after the shortlists are fixed. ``others`` are true, and so do not compete."""
+    examples = examples[(2 * examples.statements.triples[examples.rows, 1] + examples.flipped).argsort(stable=True)]
+    parts, size = [], batch_size_of(describe.graph)
+    with progress_bar(desc="Gathering evidence", unit="query", total=len(examples), delay=2, leave=False) as bar:
+        for start in range(0, len(examples), size):
+            batch = examples[start : start + size]
+            queries, answers = batch.queries, batch.answers
+            lists, _, (rows, stored), _ = describe(queries, prior)
+            is_answer = lists.candidates == answers[:, None]
+            if others is not None:
+                lists.priors[:, :-1].masked_fill_(
+                    among(others.lookup(queries), lists.candidates) & ~is_answer, -torch.inf
+                )
+            places = torch.cat([is_answer, ~is_answer.any(1, keepdim=True)], dim=1).byte().argmax(1)
+            is_new = torch.ones_like(answers, dtype=torch.bool).index_fill_(0, rows[stored == answers[rows]], False)
+            is_new &= lists.priors.gather(1, places[:, None])[:, 0].isfinite()
+            parts.append(Cases(lists._replace(features=lists.features.half()), places).take(is_new))
+            bar.update(len(batch))
+    return _joined(parts)
+
+
+def _joined(parts: list[Cases]) -> Cases:
+    lists = Shortlists(*map(torch.cat, zip(*(part.shortlists for part in parts), strict=True)))
+    return Cases(lists, torch.cat([part.answers for part in parts]))
+
+
+def _some(examples: Examples, most: int, generator: torch.Generator) -> Examples:
+    return examples[torch.randperm(len(examples), generator=generator)[:most]]
+
+
+def _describer(graph: Graph, statements: Tensor, generator: torch.Generator) -> Describer:
+    rules = Rules.mine(graph, statements, generator)
+    return Describer(graph, rules, role_fits(graph, statements), qualified=graph.statements.has_qualifiers)
+
+
+def _folds(graph: Graph, generator: torch.Generator) -> Iterator[Tensor]:
+    """Masks of whole families: one of a large graph, or all four of a small one."""
+    draws = torch.rand(len(graph), generator=generator)[graph.families]
+    wanted = _GRAPH_CASES / len(graph.statements.entities)
+    if wanted < 2 / _FOLDS:
+        yield draws < min(wanted, 1 / _FOLDS)
+    else:
+        yield from (fold for i in range(_FOLDS) if (fold := (draws * _FOLDS).long() == i).any())
+
+
+def graph_cases(graph: Graph, generator: torch.Generator) -> tuple[Describer, Cases]:
+    """Queries for the graph's own facts, each barred, and described by rules that were not counted on it."""
+    parts, prior, held = [], Prior(Popularity(graph)), 0
+    for fold in _folds(graph, generator):
+        describe, ids = _describer(graph, ~fold, generator), fold.nonzero()[:, 0]
+        examples = Examples.every(graph.statements.take(ids), qualifier_copies=1, ids=ids)
+        parts.append(cases_of(describe, prior, _some(examples, _GRAPH_CASES, generator)))
+        held += len(ids)
+    if held > len(graph) / _FOLDS + 1000 or len(parts) > 1 or held == len(graph):
+        describe = _describer(graph, torch.ones(len(graph), dtype=torch.bool), generator)
+    return describe, _joined(parts)
+
+
+def _scale(prior: Prior, examples: Examples) -> float:
+    """The factor under which the softmax of the model's scores gives the answers the most probability."""
+    scores = prior.scores(examples.queries)
+    answers, spread = examples.answers.to(scores.device), float(scores.std(1).mean())
+    scales = [2 ** (step / 2) / max(spread, 1e-6) for step in range(-4, 8)]
+    return min(scales, key=lambda scale: float(torch.nn.functional.cross_entropy(scale * scores, answers)))
+
+
+def _epochs(cases: Cases) -> float:
+    return min(12.0, max(3.0, 80_000 / max(len(cases.answers), 1)))
+
+
+def fit_alone(graph: Graph, cases: Cases, generator: torch.Generator) -> Combiner:
+    width = len(columns(graph.statements.has_qualifiers)) + 1 + MODEL_WIDTH
+    combiner = Combiner(width, ROLES_PER_RELATION * graph.num_relations, generator)
+    combiner.first.data[:, -MODEL_WIDTH:] = 0
+    return combiner.fit(cases, generator, epochs=_epochs(cases), rate=0.01)
+
+
+def halfway(alone: Combiner) -> Combiner:
+    """The model and the graph with half a say each, which needs no validation facts."""
+    joint = copy.deepcopy(alone)
+    joint.last.data /= 2
+    joint.trust.data.fill_(0.6)
+    joint.by_role.data[:, -len(joint.last) - 1 :] /= 2
+    joint.by_role.data[:, -1] = 0
+    return joint
+
+
+def fit_joint(alone: Combiner, cases: Cases, generator: torch.Generator) -> Combiner:
+    return halfway(alone).fit(cases, generator, epochs=_epochs(cases), rate=0.01)
+
+
+@torch.no_grad()
+def fit(graph: Graph, model: Prior | None, validation: Statements | None, *, values: bool, seed: int) -> Evidence:
+    """``values`` says whether the model predicts qualifier values."""
+    generator = torch.Generator().manual_seed(seed)
+    describe, cases = graph_cases(graph, generator)
+    alone = fit_alone(graph, cases, generator)
+    evidence = Evidence(describe.rules, describe.fits, describe.qualified, alone, halfway(alone))
+    if model is None or model.vectors is None or not validation:
+        return evidence
+    device = model.vectors.device
+    examples, size = Examples.every(validation, qualifier_copies=int(values)), batch_size_of(graph)
+    model = replace(model, scale=_scale(model, _some(examples, size, generator)))
+    cases = cases_of(describe, model, _some(examples, _VALIDATION_CASES, generator), ExactAnswers(examples))
+    joint = fit_joint(alone, cases, generator)
+    gaps = fit_gaps(Ranker(Scores(describe, model, joint), device, size), graph.statements, validation, generator)
+    return replace(evidence, joint=joint, scale=model.scale, gaps=gaps)

@@ -1,0 +1,124 @@
+"""A graph's edges, and a query's known entities, in the form that the kernels read."""
+
+from typing import NamedTuple
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from ..graph.edges import ROLES_PER_RELATION
+from ..graph.graph import Graph
+from ..graph.queries import HEAD, OPEN, QUALIFIER, Queries
+from ..graph.statements import offsets_of
+
+#: A query's evidence starts from at most this many of its entities.
+MOST_ANCHORS = 6
+
+
+class Index(NamedTuple):
+    """A *segment* holds one entity's edges of one kind, sorted by neighbour."""
+
+    #: Entity e has the segments ``firsts[e] : firsts[e + 1]``. Bit ``kind % 64`` of its mask is set for each.
+    firsts: np.ndarray
+    masks: np.ndarray
+    #: Segment s has the edges ``starts[s] : starts[s + 1]``.
+    kinds: np.ndarray
+    starts: np.ndarray
+    #: For each edge: where it leads, and the segment that leads back
+    neighbours: np.ndarray
+    backs: np.ndarray
+    #: The edges of each family of statements
+    family_starts: np.ndarray
+    family_edges: np.ndarray
+    #: For each kind, the role that it starts from. It is -1 where another kind counts the same mention.
+    roles: np.ndarray
+    #: Pairs of kinds that state the same fact, as sorted codes, and a last code above all
+    mirrors: np.ndarray
+
+
+def codes_of(roles: Tensor) -> Tensor:
+    """One number for each pair of roles. It means the same in every graph over the same relations."""
+    return roles[..., 0] << 32 | roles[..., 1]
+
+
+def position(codes: Tensor, wanted: Tensor) -> Tensor:
+    """Where each wanted code stands among the sorted ones, or -1."""
+    places = torch.searchsorted(codes, wanted.contiguous())
+    return places.where(torch.cat([codes, codes.new_full((1,), -1)])[places] == wanted, -1)
+
+
+def index_of(graph: Graph) -> Index:
+    edges, codes = graph.edges, codes_of(graph.edges.roles)
+    keys, sizes = (torch.repeat_interleave(edges.offsets.diff()) << 32 | edges.kinds).unique_consecutive(
+        return_counts=True
+    )
+    owners, kinds = keys >> 32, keys & 0xFFFFFFFF
+    reverse = position(codes, codes_of(edges.roles.flip(1)))
+    masks, families = np.zeros(graph.num_entities, np.int64), graph.families.int()[edges.statements]
+    np.bitwise_or.at(masks, owners.numpy(), (1 << (kinds & 63)).numpy())
+    own, other = (edges.roles % ROLES_PER_RELATION).unbind(1)
+    return Index(
+        offsets_of(owners.bincount(minlength=graph.num_entities)).int().numpy(),
+        masks,
+        kinds.int().numpy(),
+        offsets_of(sizes).int().numpy(),
+        edges.neighbours.numpy(),
+        torch.searchsorted(keys, edges.neighbours.long() << 32 | reverse[edges.kinds], out_int32=True).numpy(),
+        offsets_of(families.bincount(minlength=len(graph))).int().numpy(),
+        families.argsort().int().numpy(),
+        edges.roles[:, 0].where(other == (own == 0).long(), -1).int().numpy(),
+        _mirrored_kinds(graph.mirrors, codes).numpy(),
+    )
+
+
+def _mirrored_kinds(mirrors: Tensor, codes: Tensor) -> Tensor:
+    def kinds(relations: Tensor, side: Tensor | int) -> Tensor:
+        return position(codes, (3 * relations + side) << 32 | (3 * relations + 1 - side))
+
+    first, second, reverse = mirrors.unbind(1)
+    pairs = torch.cat([torch.stack([kinds(first, side), kinds(second, side ^ reverse)], dim=1) for side in (0, 1)])
+    pairs = pairs[(pairs >= 0).all(1)]
+    return torch.cat([codes_of(pairs), codes_of(pairs.flip(1)), torch.tensor([2**62])]).sort().values
+
+
+def open_roles(queries: Queries) -> Tensor:
+    """The role of each query's open place."""
+    roles, statements = ROLES_PER_RELATION * queries.triples[:, 1] + (queries.slots != HEAD), queries.statements
+    opened = statements.qualifiers[:, 1] == OPEN
+    return roles.index_put((statements.owners[opened],), ROLES_PER_RELATION * statements.qualifiers[opened, 0] + 2)
+
+
+class Anchors(NamedTuple):
+    """Query i starts from ``entities[offsets[i] : offsets[i + 1]]``, its head or tail first."""
+
+    offsets: np.ndarray
+    entities: np.ndarray
+    #: The kind of edge from the anchor to the answer: among the graph's kinds, and among those with rules; or -1
+    kinds: np.ndarray
+    roots: np.ndarray
+
+
+def anchors_of(queries: Queries, graph: Graph, rule_codes: Tensor, *, several: bool) -> Anchors:
+    """A query for a head or tail starts from all its entities, and one for a value from the head and the tail."""
+    statements, each, relations = queries.statements, torch.arange(len(queries)), queries.triples[:, 1]
+    owners, order = torch.cat([each, each, statements.owners]).sort(stable=True)
+    entities = statements.entities[order]
+    roles = torch.cat([3 * relations, 3 * relations + 1, 3 * statements.qualifiers[:, 0] + 2])[order]
+    kept = (entities != OPEN) & ((roles % 3 < 2) | (queries.slots[owners] < QUALIFIER))
+    places = kept.cumsum(0) - 1 - offsets_of(owners[kept].bincount(minlength=len(queries)))[owners]
+    kept &= places < (MOST_ANCHORS if several else 1)
+    codes = roles[kept] << 32 | open_roles(queries)[owners[kept]]
+    parts = (
+        offsets_of(owners[kept].bincount(minlength=len(queries))),
+        entities[kept],
+        position(codes_of(graph.edges.roles), codes),
+        position(rule_codes, codes),
+    )
+    return Anchors(*(part.numpy() for part in parts))
+
+
+def barred_families(queries: Queries, graph: Graph) -> Tensor:
+    """For each query, the family of statements that counts as absent, or -1."""
+    if queries.barred is None:
+        return torch.full_like(queries.slots, -1)
+    return graph.families[queries.barred].where(queries.barred >= 0, -1)

@@ -1,0 +1,70 @@
+"""The probability that a whole statement is true, from the evidence for its head and for its tail."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from typing import Any, Self
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from ..graph.queries import Examples
+from ..graph.statements import Statements
+from ..ops.progress import progress_bar
+from .features import batch_size_of
+from .scores import Judged, Scores
+
+#: Statements whose features are held at once
+_CHUNK = 2**15
+
+
+def judge_all(scores: Scores, statements: Statements, barred: Tensor | None = None) -> Iterator[Judged]:
+    """Each part has a row for the heads and one for the tails. A statement that the graph has is barred.
+
+    So are its mirrors. For any other statement, ``barred`` may name one.
+    """
+    graph, size = scores.describe.graph, batch_size_of(scores.describe.graph)
+    ids = graph.find_relatives(statements)
+    ids = ids if barred is None else ids.where(ids >= 0, barred)
+    with progress_bar(desc="Judging", unit="query", total=2 * len(statements), delay=2, leave=False) as bar:
+        for rows in (slice(start, start + _CHUNK) for start in range(0, len(statements), _CHUNK)):
+            examples, parts = Examples.every(statements.take(rows), ids=ids[rows]), []
+            order = (2 * examples.statements.triples[examples.rows, 1] + examples.flipped).argsort(stable=True)
+            for batch in order.split(size):
+                parts.append(scores.judge(examples[batch].queries, examples[batch].answers))
+                bar.update(len(batch))
+            yield Judged(*(torch.cat(part)[order.argsort()].unflatten(0, (2, -1)) for part in zip(*parts, strict=True)))
+
+
+def likelier(judged: Judged) -> tuple[Tensor, Tensor]:
+    """For each statement, the likeliest entity that beats its head or its tail, or -1, and which of the two."""
+    best, sides = judged.rival_scores.where(judged.rival_scores > judged.scores, -torch.inf).max(0)
+    return judged.rivals.gather(0, sides[None])[0].where(best > -torch.inf, -1), sides
+
+
+def _columns(judged: Judged) -> np.ndarray:
+    scores = torch.stack([judged.scores, judged.priors, judged.rival_scores], dim=2).clamp_min(-30)
+    return torch.cat([*torch.cat([scores, judged.features], dim=2)], dim=1).numpy()
+
+
+@dataclass(frozen=True)
+class Judge:
+    scores: Scores
+    model: Any
+
+    @classmethod
+    def fit(cls, scores: Scores, true: Statements, false: Statements, barred: Tensor | None = None) -> Self:
+        from sklearn.linear_model import LogisticRegression
+        from sklearn.pipeline import make_pipeline
+        from sklearn.preprocessing import StandardScaler
+
+        parts = [*judge_all(scores, true), *judge_all(scores, false, barred)]
+        columns = np.concatenate(list(map(_columns, parts)))
+        model = make_pipeline(StandardScaler(), LogisticRegression(C=0.1, class_weight="balanced", max_iter=500))
+        return cls(scores, model.fit(columns, np.arange(len(columns)) < len(true)))
+
+    def curve(self, judged: Judged) -> Tensor:
+        return torch.from_numpy(self.model.predict_proba(_columns(judged))[:, 1]).double()
+
+    def probabilities(self, statements: Statements) -> Tensor:
+        return torch.cat([self.curve(judged) for judged in judge_all(self.scores, statements)])

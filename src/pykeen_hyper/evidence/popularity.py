@@ -1,0 +1,84 @@
+"""Which entities fill which roles."""
+
+import numpy as np
+import torch
+from scipy import sparse
+from torch import Tensor
+
+from ..graph.edges import ROLES_PER_RELATION
+from ..graph.graph import Graph
+from ..graph.queries import Queries
+from ..graph.statements import Statements, expand
+from .index import barred_families, open_roles
+
+
+def _roles(statements: Statements) -> Tensor:
+    """The role of each of ``statements.entities``."""
+    relations = ROLES_PER_RELATION * statements.triples[:, 1]
+    return torch.cat([relations, relations + 1, ROLES_PER_RELATION * statements.qualifiers[:, 0] + 2])
+
+
+def _role_counts(graph: Graph, statements: Statements) -> sparse.csr_array:
+    entities, shape = statements.entities.numpy(), (ROLES_PER_RELATION * graph.num_relations, graph.num_entities)
+    return sparse.csr_array((np.ones(len(entities), np.float32), (_roles(statements).numpy(), entities)), shape)
+
+
+def role_fits(graph: Graph, statements: Tensor) -> Tensor:
+    """Rows of (role, other role, lift): how many times likelier than any entity one with the other role is to fill it.
+
+    It is counted on the statements under the mask, as if one more entity had the other role.
+    """
+    has = (graph.index(_whole_counts) > 0).astype(np.float32)
+    fills = _role_counts(graph, graph.statements.take(statements))
+    both = (fills @ has.T).tocoo()
+    expected = fills.sum(1)[both.row] * (has.sum(1)[both.col] + 1) / int(graph.mentions.count_nonzero())
+    return torch.from_numpy(np.stack([both.row, both.col, both.data / expected], axis=1).astype(np.float32))
+
+
+def _whole_counts(graph: Graph) -> sparse.csr_array:
+    return _role_counts(graph, graph.statements)
+
+
+def _together(graph: Graph) -> sparse.csr_array:
+    """For each role, the share of its entities that have each other role."""
+    has = (graph.index(_whole_counts) > 0).astype(np.float32)
+    return sparse.diags_array(1 / (has.sum(1) + 1)) @ (has @ has.T)
+
+
+def role_shares(graph: Graph, entities: Tensor, roles: Tensor) -> Tensor:
+    """For each entity, the probability that a further fact has it in each of the roles, from those that it has."""
+    own = graph.index(_whole_counts)[:, entities.numpy()].T > 0
+    usual = graph.index(_whole_counts).sum(1)[roles.numpy()] + 1
+    shares = (own.astype(np.float32) @ graph.index(_together))[:, roles.numpy()].toarray() + 0.01 * usual / usual.sum()
+    return torch.from_numpy(shares / shares.sum(1, keepdims=True)).float()
+
+
+def _members(graph: Graph) -> tuple[Tensor, Tensor]:
+    return graph.families.sort()
+
+
+class Popularity:
+    """Scores without a model: the logarithm of how often each entity fills the open role."""
+
+    def __init__(self, graph: Graph) -> None:
+        self.graph, self._counts = graph, graph.index(_whole_counts)
+        # What is left for entities that are new to a role goes by how often they occur at all.
+        self._unseen = (graph.mentions + 0.5) / (graph.mentions + 0.5).sum()
+
+    def __call__(self, queries: Queries) -> Tensor:
+        roles = open_roles(queries)
+        distinct, rows = roles.unique(return_inverse=True)
+        counts = torch.from_numpy(self._counts[distinct.numpy()].toarray())
+        smoothed = counts + ((counts == 1).sum(1, keepdim=True) + 1) * self._unseen
+        scores = smoothed.log()[rows]
+        if queries.barred is not None:
+            (families, members), barred = self.graph.index(_members), barred_families(queries, self.graph)
+            starts = torch.searchsorted(families, barred)
+            owners, places = expand(starts, torch.searchsorted(families, barred, right=True) - starts)
+            gone = self.graph.statements.take(members[places])
+            owners = torch.cat([owners, owners, owners[gone.owners]])
+            pairs, lost = (owners << 32 | gone.entities)[_roles(gone) == roles[owners]].unique(return_counts=True)
+            owners, entities = pairs >> 32, pairs & 0xFFFFFFFF
+            left = (smoothed[rows[owners], entities] - lost).maximum(self._unseen[entities])
+            scores[owners, entities] = left.log()
+        return scores
