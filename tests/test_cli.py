@@ -79,7 +79,7 @@ def test_inspect_and_convert(place, cli, tmp_path):
     assert "3 statements" in cli("inspect", place / "some.csv").stdout
     printed = cli("convert", place / "some.csv").stdout
     assert json.loads(printed.splitlines()[0]) == {
-        "head": "person 1",
+        "head": "person 2",
         "relation": "born in",
         "tail": "=1+1",
         "qualifiers": [],
