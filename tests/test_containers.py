@@ -67,6 +67,7 @@ def test_a_frames_types_make_no_difference(read):
     [
         ("a.json", FRAME[["head", "relation", "tail"]].to_json(), 'orient="records"'),
         ("a.jsonl", '{"s": "a", "p": "r", "o": "b"}\n{"s": "a", "p": "r", "o": ["b"]}', "line 2: the tail must be one"),
+        ("a.json", '{"id": "Q1", "claims": {"P1": [{"mainsnak": {"snaktype": "Value"}}]}}', "no snaktype"),
         ("a.zip", zipped(a="a,r,b", b="c,r,d"), "holds 2 files"),
         ("a.xlsx", workbook(one=FRAME, two=FRAME), "--sheet"),
         *((f"a.{suffix}", b"a,r,b", "cannot be read") for suffix in ("zip", "bz2", "xz", "zst", "xlsx", "parquet")),
@@ -118,6 +119,7 @@ def test_reification_and_loose_iris(read):
     text = """PREFIX : <x:> PREFIX rdf: <http://www.w3.org/1999/02/22-rdf-syntax-ns#>
         :s :k <x:50%_a b> ; a rdf:Statement ; rdf:subject :a ; rdf:predicate :r ; rdf:object :b . :a :r :b ."""
     assert read("a.ttl", text) == [["x:a", "x:r", "x:b", "x:k", "x:50%_a b"]]
+    assert read("a.nt", r"<x:a\"b> <x:r> <x:C:\users\u00e9> .") == [[r"x:a\"b", "x:r", "x:C:\\users\u00e9"]]
 
 
 def test_wikidatas_statement_nodes(read):

@@ -246,9 +246,12 @@ def test_kgtk(read):
 
 def test_published_layouts(read):
     assert read("train2id.txt", "2\n0 1 7\n2 3 7\n") == [list("071"), list("273")]
-    assert read("a.csv", '/a/[/r/IsA/,/c/a/,/c/b/]\t/r/IsA\t/c/a\t/c/b\t{"weight": 1}\n') == [
-        ["/c/a", "/r/IsA", "/c/b"]
-    ]
+    edges = [f"/a/[/r/IsA/,/c/{head}/,/c/z/]\t/r/IsA\t/c/{head}\t/c/z\t{{}}" for head in "ab"]
+    expected = [[f"/c/{head}", "/r/IsA", "/c/z"] for head in "ab"]
+    assert read("a.csv", "\n".join(edges)) == read("a.csv", "\r".join(edges)) == expected
+    with pytest.raises(InputError, match=r"ConceptNet.* --columns 3,2,4 --drop-columns 1,5"):
+        read("a.csv", commented := "\n".join(["# filtered", *edges]))
+    assert read("a.csv", commented, columns=[3, 2, 4], drop_columns=[1, 5]) == expected
     header = "relation,x_index,x_id,x_type,x_name,y_index,y_id,y_type,y_name\n"
     assert read("kg.csv", header + "r,1,7,drug,A,2,7,gene,B\n") == [list("1r2")]
     assert read("a.tsv", "id\tsubject\tpredicate\tobject\tpublications\nu\ta\tr\tb\tP:1|P:2\n") == [

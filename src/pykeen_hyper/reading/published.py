@@ -12,8 +12,8 @@ def known_header(
     """The columns' names, if the ``sample`` of first lines shows such a layout, and the text of those columns."""
     if sample and all(re.match(r"/a/\[.*\]\t/r/[^\t]*\t[^\t]+\t", line) for line in sample):
         tally["columns of ConceptNet's layout left out: the edge's URI and its JSON"] += 2
-        middle = re.compile(r"^[^\t\n]*\t([^\t\n]*\t[^\t\n]*\t[^\t\n]*).*", re.MULTILINE)
-        return ["relation", "head", "tail"], (middle.sub(r"\1", block) for block in blocks)
+        middle = re.compile(r"(?<![^\r\n])[^\t\r\n]*((?:\t[^\t\r\n]*){3})[^\r\n]*")
+        return ["relation", "head", "tail"], (middle.sub(lambda match: match[1][1:], block) for block in blocks)
     numbers = [line.split() for line in sample if re.fullmatch(r"[\d\s]+", line)]
     if len(sample) > 1 and list(map(len, numbers)) == [1] + [3] * (len(sample) - 1):
         tally["first line skipped as OpenKE's count, and the columns read as head, tail, relation"] += 1

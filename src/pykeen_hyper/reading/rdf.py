@@ -25,6 +25,11 @@ _MARKS = re.compile(r'"(?:[^"\\\n]|\\.)*+"|<<|>>|<[^<>\s]*+>|#.*')
 _UNREAD = Text('""')
 
 
+def _escaped(mark: re.Match[str]) -> str:
+    """Even the lenient parser stops at a backslash in an IRI."""
+    return re.sub(r"\\(?!u[\dA-Fa-f]{4}|U[\dA-Fa-f]{8})", r"\\u005C", mark[0]) if mark[0][0] == "<" else mark[0]
+
+
 class _Checked(io.RawIOBase):
     """Lines as bytes for the parser. It recurses into quoted triples, so their depth is checked first."""
 
@@ -44,7 +49,7 @@ class _Checked(io.RawIOBase):
             # XML entities that each repeat the one before grow without bound.
             if "<!ENTITY" in item[1] and re.search(r"<!ENTITY[^>&]*&[^>&]*&", item[1]):
                 raise LineError(item[0], "an XML entity may refer to at most one other")
-            self.pending += item[1].encode()
+            self.pending += (_MARKS.sub(_escaped, item[1]) if "\\" in item[1] else item[1]).encode()
         size = min(len(buffer), len(self.pending))
         buffer[:size] = self.pending[:size]
         del self.pending[:size]

@@ -205,6 +205,8 @@ def _holds_times(column: Column) -> bool:
 def _check_further(line: int, triple: list[Column], others: list[Column]) -> None:
     """Whether the fields after the third can be key, value, key, value."""
     first, key = triple[0], others[0]
+    if any(value.startswith("/a/[") for value in first.sample):
+        raise LineError(line, "this looks like ConceptNet's layout. Pass --columns 3,2,4 --drop-columns 1,5")
     if key.is_full and first.has_integers and first.is_serial and len(first.distinct) == first.filled > 3:
         raise LineError(line, "field 1 numbers the rows. Pass --columns 2,3,4, or --no-header if it is the head")
     # In a file of ids the keys are numbers too, but their values are entities.

@@ -154,8 +154,8 @@ def _read_file(path: Path, options: Options, earlier: Earlier, tally: Counter[st
             sheet, cells = read_excel(file, options.sheet, earlier.layout.sheet, tally)
             return _Cells(Rows.of(cells).stripped(), Layout(format, sheet=sheet))
         if format == "parquet":
-            header, rows = read_parquet(file)
-            return _Cells(rows, Layout(format), header)
+            columns, rows = read_parquet(file)
+            return _Cells(rows, Layout(format), columns)
         sample, blocks = _sampled(read_blocks(file, options.encoding))
         format = format or _format_of(sample)
         if format == "rdf":

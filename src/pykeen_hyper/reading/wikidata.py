@@ -17,6 +17,8 @@ def is_wikidata(record: dict[str, Any]) -> bool:
 
 def _value(snak: dict[str, Any]) -> str | None:
     """None for "no value" and "unknown value", and for values of a deleted property."""
+    if snak["snaktype"] not in ("value", "somevalue", "novalue"):
+        raise ValueError(f"{snak['snaktype']!r} is no snaktype")
     if snak["snaktype"] != "value" or "datavalue" not in snak:
         return None
     kind, value = snak["datavalue"]["type"], snak["datavalue"]["value"]
