@@ -7,7 +7,7 @@ from collections.abc import Callable, Hashable, Iterator, Mapping
 from typing import Any, NamedTuple, TypeVar
 
 import torch
-from torch import Tensor
+from torch import Tensor, cuda
 
 T = TypeVar("T")
 #: Shapes are recorded once this many calls in a row have had them. The calls before also set up torch's libraries.
@@ -16,7 +16,7 @@ _KEPT = 8
 
 
 class _Recording(NamedTuple):
-    graph: torch.cuda.CUDAGraph
+    graph: cuda.CUDAGraph
     inputs: list[Tensor]
     result: Any
 
@@ -38,7 +38,7 @@ class Replay:
     """
 
     def __init__(self, device: torch.device) -> None:
-        self._stream, self._pool = torch.cuda.Stream(device), torch.cuda.graph_pool_handle()
+        self._stream, self._pool = cuda.Stream(device), cuda.graph_pool_handle()
         self._recordings: dict[Hashable, _Recording] = {}
         self._last: Hashable = None
         self._streak = 0
@@ -61,22 +61,22 @@ class Replay:
 
     def _call(self, function: Callable[..., T], arguments: tuple[Any, ...]) -> T:
         """On the stream that records, as libraries set up their memory for each stream."""
-        current = torch.cuda.current_stream(self._stream.device)
+        current = cuda.current_stream(self._stream.device)
         self._stream.wait_stream(current)
-        with torch.cuda.stream(self._stream):
+        with cuda.stream(self._stream):
             result = function(*arguments)
         current.wait_stream(self._stream)
         return result
 
     def _record(self, function: Callable[..., Any], arguments: tuple[Any, ...], tensors: list[Tensor]) -> _Recording:
         copies = {id(tensor): tensor.clone() for tensor in tensors}
-        graph, arguments = torch.cuda.CUDAGraph(), copy.deepcopy(arguments, dict(copies))
+        graph, arguments = cuda.CUDAGraph(), copy.deepcopy(arguments, dict(copies))
         collecting = gc.isenabled()
         gc.disable()  # freeing an earlier graph would end this recording
         try:
             with (
-                torch.cuda.device(self._stream.device),
-                torch.cuda.graph(graph, self._pool, self._stream, capture_error_mode="thread_local"),
+                cuda.device(self._stream.device),
+                cuda.graph(graph, self._pool, self._stream, capture_error_mode="thread_local"),
             ):
                 result = function(*arguments)
         finally:
