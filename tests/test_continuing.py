@@ -64,3 +64,8 @@ def test_training_that_does_harm_is_not_kept(earlier, caplog):
     )
     assert_same_weights(later.model, earlier.model)
     assert "the earlier run's weights" in caplog.text
+
+
+def test_vectors_of_another_size_are_refused(earlier):
+    with pytest.raises(InputError, match="settings that shape the model"):
+        pykeen_hyper.pipeline(training=NEW, init_from=earlier, model_kwargs={"embedding_dim": 32}, **QUICK)

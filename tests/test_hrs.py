@@ -11,6 +11,8 @@ from pykeen.sampling import BernoulliNegativeSampler
 import pykeen_hyper
 from pykeen_hyper import DistMultHRS, InputError, StatementFactory, TransEHRS, TransHHRS
 from pykeen_hyper.engine.sampling import KernelMargin, SampledNegatives
+from pykeen_hyper.graph.graph import Graph
+from pykeen_hyper.graph.statements import Statements
 from pykeen_hyper.models.hrs import hierarchy
 from pykeen_hyper.models.hrs.hierarchy import Hierarchy
 from pykeen_hyper.models.hrs.negatives import BernoulliSampler
@@ -214,3 +216,12 @@ def test_bad_arguments_are_named(arguments, message):
 def test_the_bare_interaction_is_refused(arguments):
     with pytest.raises(InputError, match="TransEHRS"):
         pipeline(training=ABC, testing=ABC, interaction="hrs", interaction_kwargs=arguments, dimensions=4)
+
+
+def test_the_teacher_puts_a_new_entity_where_its_facts_point():
+    entities, relations = torch.tensor([[1.0, 0], [0, 4]]), torch.tensor([[2.0, 2]])
+    known = Hierarchy(entities, relations, torch.tensor([0]), torch.tensor([[0]]), torch.zeros(1, 2))
+    facts = Statements.from_triples(torch.tensor([[0, 0, 2], [3, 0, 1], [0, 0, 4], [4, 0, 1]]))
+    grown = known.grown(Graph(facts, 5, 2), inverse=False)
+    assert grown.entities[2:].tolist() == [[3, 2], [-2, 2], [0.5, 2]]
+    assert grown.clusters.tolist() == [0, 1]

@@ -189,3 +189,19 @@ def test_a_diverging_run_stops(preset, train):
 def test_what_cannot_be_honoured_is_refused(changes, message, train):
     with pytest.raises(InputError, match=message):
         train(**changes)
+
+
+def test_each_epoch_has_an_order_of_its_own(train):
+    orders = {}
+
+    class Orders(TrainingCallback):
+        def on_batch(self, epoch, batch, batch_loss, **_):
+            orders.setdefault(epoch, []).extend(batch.rows.tolist())
+
+    train(epochs=2, training_kwargs={"callbacks": Orders()})
+    assert orders[1] != orders[2] and sorted(orders[1]) == sorted(orders[2]) == list(range(len(orders[1])))
+
+
+def test_the_last_epoch_is_measured_whatever_the_frequency(train):
+    history = train(stopper_kwargs={"frequency": 3}).training_loop.validation_history
+    assert [epoch for epoch, _ in history] == [3, 4]
