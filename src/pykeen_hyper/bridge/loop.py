@@ -34,8 +34,8 @@ from .identity import describe_training
 from .owners import graph_of, require_qualifier_support, require_same_vocabulary
 
 #: Arguments of PyKEEN's loop for its data loader, its memory search and other parts that this loop lacks
-_NOT_IN_TRAIN = ("slice_size", "sub_batch_size", "sampler", "num_workers", "pin_memory", "only_size_probing")
-_NOT_IN_TRAIN += ("checkpoint_on_failure",)
+_NOT_IN_TRAIN = ["slice_size", "sub_batch_size", "sampler", "num_workers", "pin_memory", "only_size_probing"]
+_NOT_IN_TRAIN += ["checkpoint_on_failure"]
 _NOT_IN_CONSTRUCTOR = ("mode", "loss_weighter", "loss_weighter_kwargs", "automatic_memory_optimization")
 
 

@@ -44,7 +44,7 @@ class Splits:
     def of(cls, training: CoreTriplesFactory, *others: CoreTriplesFactory | None) -> Self:
         require_same_vocabulary(training, *others)
         first = StatementFactory.of(training)
-        rest = (
+        rest: Any = (
             None if other is None else first.with_statements(statements_of(other), other.metadata, False)
             for other in others
         )

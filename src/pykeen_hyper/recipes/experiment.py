@@ -252,10 +252,10 @@ class Experiment:
         arguments = {
             name: arguments[name] for name in PYKEEN_ARGUMENTS if name in arguments and "whitelist" not in name
         }
-        parts = {"training": splits.training, "validation": splits.validation, "testing": splits.testing}
+        arguments |= {"training": splits.training, "validation": splits.validation, "testing": splits.testing}
         start = time.perf_counter()
         with _without_info_logs(), quiet(arguments.get("use_tqdm") is False):
-            result = pykeen.pipeline.pipeline(**arguments, **parts, device=self.device)
+            result = pykeen.pipeline.pipeline(**arguments, device=self.device)
         if isinstance(loop := result.training_loop, HyperTrainingLoop):
             used = {name: value for name, value in vars(loop.method).items() if name in GROUPS["training_loop_kwargs"]}
             self.recipe = replace(self.recipe, **used)
