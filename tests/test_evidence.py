@@ -91,7 +91,7 @@ def test_a_stored_mirror_is_no_evidence_for_or_against():
     for mirrors in ([], [[0, 0, 1]]):
         graph = graph_of(factory, mirrors)
         lists = describer(graph)(examples.queries, Prior(Popularity(graph))).shortlists
-        sums.append(float(lists.features[0, :-1][lists.candidates[0] == examples.answers, 13:29].sum()))
+        sums.append(float(lists.features[0, :-1][lists.candidates[0] == examples.answers, 13:35].sum()))
         assert (graph.find_relatives(asked) >= 0) == bool(mirrors)
     assert sums[0] > 1 and sums[1] == 0
 

@@ -33,6 +33,7 @@ ANCHOR_COLUMNS = [
     *[("paths", 1e-3)] * 5,
     ("paths", 1e-4),
     *[("paths", 1.0)] * 2,
+    *[("paths", 1e-4)] * 6,
     *[("links", 0.05)] * 3,
     *[("counts", 1.0)] * 2,
 ]

@@ -34,7 +34,9 @@ class Trie(NamedTuple):
     steps: np.ndarray
     supports: np.ndarray
     confidences: np.ndarray
+    #: What turns the mass of a walk, and that of the way back, into a probability
     weights: np.ndarray
+    return_weights: np.ndarray
     #: The most nodes of one root, and the longest path that was looked for
     width: int
     length: int
@@ -48,7 +50,7 @@ class Rules:
     roles: Tensor
     #: The kind that each rule predicts, and then those of its path, padded with -1
     paths: Tensor
-    #: The answers that a rule reached, all entities that it reached, and the mass of its random walk on either
+    #: On answers and on all entities, in turn: how many a rule reached, its mass, and that of the way back
     counts: Tensor
 
     @property
@@ -70,8 +72,8 @@ class Rules:
     def trie(self, graph: Graph) -> Trie:
         depths, sizes = self.lengths, self.paths[:, 0].unique_consecutive(return_counts=True)[1]
         steps = position(codes_of(graph.edges.roles), codes_of(self.roles))[self.paths.gather(1, depths[:, None])[:, 0]]
-        weights = self.counts[:, 2] / (self.counts[:, 3] + _DOUBT / 2)
-        parts = (offsets_of(sizes), depths.int(), steps.int(), self.supports.contiguous(), self.confidences, weights)
+        weights = [self.counts[:, column] / (self.counts[:, column + 1] + 1) for column in (2, 4)]
+        parts = (offsets_of(sizes), depths.int(), steps.int(), self.supports.contiguous(), self.confidences, *weights)
         limits = (max(sizes.tolist(), default=0), max([3, *depths.unique().tolist()]))
         return Trie._make([*(part.numpy() for part in parts), *limits])
 
@@ -85,7 +87,7 @@ class Rules:
         paths = torch.cat([kinds.int()[:, None, None].expand(-1, _MOST_RULES, 1), found], dim=2)[found[..., 0] >= 0]
         paths, _ = _with_prefixes(paths)
 
-        counts, ruled = torch.zeros(len(paths), 4), torch.isin(kinds, paths[:, 0])
+        counts, ruled = torch.zeros(len(paths), 6), torch.isin(kinds, paths[:, 0])
         trie = cls(graph.edges.roles, paths, counts + 1).trie(graph)
         counted = (kinds[ruled], offsets_of(sizes[ruled]), facts[ruled.repeat_interleave(sizes)], counts)
         launch(kernels.mining.count, int(ruled.sum()), index, trie, *counted, size=len(facts) * WORK)
@@ -96,7 +98,7 @@ class Rules:
         firsts = order[group(combine(paths[order, 0].long(), *counts[order, :2].long().unbind(1)))[0]]
         kept &= (counts[:, 0] < 10).index_fill_(0, firsts, True)
         paths, places = _with_prefixes(paths[kept])
-        return cls(graph.edges.roles, paths, torch.zeros(len(paths), 4).index_copy_(0, places, counts[kept]))
+        return cls(graph.edges.roles, paths, torch.zeros(len(paths), 6).index_copy_(0, places, counts[kept]))
 
 
 def _length(graph: Graph) -> int:

@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 
 from .simd import Array
-from .walks import Walk, bar, edge_to, follow, kernel, largest, new_walk, part, segment_of
+from .walks import Walk, bar, edge_to, follow, kernel, largest, new_walk, part, segment_of, way_back
 
 #: The most paths that are listed from one end of a fact, and the most that join the two ends
 _PATHS, _JOINED = 1024, 1024
@@ -159,12 +159,13 @@ def _count(
     facts: Array,
     out: Array,
 ) -> None:
-    """Add to each rule's row of ``out``: the answers and all entities that it reaches, and its mass on either.
+    """Add to each rule's row of ``out``: the answers and all entities that it reaches, and the same for its
+    mass and for the mass of the way back.
 
     The fact itself is barred, and the query's other answers are left out.
     """
     starts, neighbours, barred, ends, shares = index.starts, index.neighbours, walk.barred, walk.ends, walk.shares
-    (known, met), turn = marks, 0
+    (known, met), turn, backs, lost = marks, 0, index.backs, walk.lost
     for row in range(start, stop):
         for fact in range(offsets[row], offsets[row + 1]):
             source, target, family, previous = facts[fact, 0], facts[fact, 1], facts[fact, 2], -1
@@ -176,20 +177,27 @@ def _count(
             for end in range(follow(index, trie, walk, row, source, target)):
                 rule, segment, hits, others, fresh = ends[end, 0], ends[end, 1], 0, 0, 0
                 turn, previous = turn + (rule != previous), rule
-                was_met = met[target] == turn
+                was_met, own_back, all_back = met[target] == turn, 0.0, 0.0
                 if starts[segment + 1] - starts[segment] > _READ:
                     others = fresh = starts[segment + 1] - starts[segment]
-                    hits = int(edge_to(starts, neighbours, barred, segment, target) >= 0)
+                    for edge in range(starts[segment], starts[segment] + 8):
+                        all_back += 0 if barred[edge] else way_back(starts, backs, lost, edge) * others / 8
+                    edge = edge_to(starts, neighbours, barred, segment, target)
+                    if edge >= 0:
+                        hits, own_back = 1, way_back(starts, backs, lost, edge)
                 else:
                     for edge in range(starts[segment], starts[segment + 1]):
                         entity = neighbours[edge]
                         if not barred[edge] and known[entity] != fact:
                             hits, others, fresh = hits + (entity == target), others + 1, fresh + (met[entity] != turn)
-                            met[entity] = turn
+                            met[entity], back = turn, way_back(starts, backs, lost, edge)
+                            own_back, all_back = own_back + back * (entity == target), all_back + back
                 if hits:
                     met[target] = turn
                 out[rule, 0] += hits > 0 and not was_met
                 out[rule, 1] += fresh
                 out[rule, 2] += hits * shares[end]
                 out[rule, 3] += others * shares[end]
+                out[rule, 4] += own_back * walk.returns[ends[end, 2]]
+                out[rule, 5] += all_back * walk.returns[ends[end, 2]]
             bar(index, walk, family, -1)

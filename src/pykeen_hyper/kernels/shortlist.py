@@ -5,12 +5,13 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from .simd import Array
-from .walks import Walk, bar, edge_to, follow, kernel, largest, new_walk, part, search, segment_of
+from .walks import Walk, bar, edge_to, follow, kernel, largest, new_walk, part, search, segment_of, way_back
 
 #: The columns of one anchor. Those before `_NOTED` are worked out for every entity that they touch.
 _PEER_BEST, _PEER_SUM, _SIMILAR, _ALIKE_BEST, _ALIKE_SUM, _NEAR, _FAR, _ROUGH, _NOTED = range(9)
 _BEST, _LIKELIEST, _BY_LENGTH, _CONFIDENCE_SUM, _LIKELIHOOD_SUM, _RULES, _SUPPORT = 7, 10, 13, 17, 18, 19, 20
-_LINKED, _SAME_KIND, _IS_ANCHOR, _ANCHOR_DEGREE, _KNOWN, ANCHOR_WIDTH = range(21, 27)
+_REVERSE, _REVERSE_SUM, _BOTH, _BOTH_SUM = 21, 24, 25, 26
+_LINKED, _SAME_KIND, _IS_ANCHOR, _ANCHOR_DEGREE, _KNOWN, ANCHOR_WIDTH = range(27, 33)
 #: The columns of a candidate alone
 _IN_ROLE, _DEGREE, _ROLES, _FIT_BEST, _FIT_MEAN, _FIT_WORST, CANDIDATE_WIDTH = range(7)
 #: The most edges of one segment that are read, and the most entities that one anchor takes notes on
@@ -238,16 +239,17 @@ def _gather(
 
 @part
 def _match(index: Any, walk: Walk, segment: int, chosen: Tally, out: Array, count: int) -> int:
-    """List the places among the chosen entities that the segment leads to, from ``out[count]`` on."""
+    """List the segment's edges to chosen entities, from ``out[count]`` on."""
     starts, neighbours, barred, places = index.starts, index.neighbours, walk.barred, chosen.places
     if starts[segment + 1] - starts[segment] - walk.lost[segment] <= 8 * _READ:
         for edge in range(starts[segment], starts[segment + 1]):
             if places[neighbours[edge]] and not barred[edge] and count < len(out):
-                out[count], count = places[neighbours[edge]] - 1, count + 1
+                out[count], count = edge, count + 1
     else:
         for place in range(chosen.size[0]):
-            if edge_to(starts, neighbours, barred, segment, chosen.keys[place]) >= 0 and count < len(out):
-                out[count], count = place, count + 1
+            edge = edge_to(starts, neighbours, barred, segment, chosen.keys[place])
+            if edge >= 0 and count < len(out):
+                out[count], count = edge, count + 1
     return count
 
 
@@ -262,16 +264,21 @@ def _apply_rules(
     index: Any, trie: Any, walk: Walk, ends: int, segments: Tally, chosen: Tally, matches: Any, out: Array
 ) -> None:
     """Many rules end in one segment, so each is matched with the shortlist once."""
-    lists, bounds, hits, masses = matches
+    lists, ways, bounds, hits, masses, returns = matches
     for i in range(segments.size[0]):
         bounds[i + 1] = _match(index, walk, np.int64(segments.keys[i]), chosen, lists, bounds[i])
+    for k in range(bounds[segments.size[0]]):
+        ways[k] = way_back(index.starts, index.backs, walk.lost, lists[k])
+        lists[k] = chosen.places[index.neighbours[lists[k]]] - 1
     count, last_steps, places = 0, walk.ends, segments.places
     for end in range(ends):
         rule, i, share = last_steps[end, 0], places[last_steps[end, 1]] - 1, walk.shares[end] + np.float32(1e-30)
+        back = walk.returns[last_steps[end, 2]]
         for k in range(bounds[max(i, 0)], bounds[i + 1]):
             if not masses[lists[k]]:
                 hits[count], count = lists[k], count + 1
             masses[lists[k]] += share
+            returns[lists[k]] += back * ways[k]
         if count and (end + 1 == ends or last_steps[end + 1, 0] != rule):
             confidence, weight, column = (
                 trie.confidences[rule],
@@ -281,6 +288,12 @@ def _apply_rules(
             for k in range(count):
                 row = hits[k]
                 likelihood, masses[row] = weight * masses[row], 0
+                reverse, returns[row] = trie.return_weights[rule] * returns[row], 0
+                both = np.sqrt(likelihood * reverse)
+                _keep_three(out, row, _REVERSE, reverse)
+                out[row, _BOTH] = max(out[row, _BOTH], both)
+                out[row, _REVERSE_SUM] += reverse
+                out[row, _BOTH_SUM] += both
                 if confidence > out[row, _BEST]:
                     out[row, _SUPPORT] = trie.supports[rule]
                 _keep_three(out, row, _BEST, confidence)
@@ -303,7 +316,7 @@ def _links(index: Any, walk: Walk, source: int, kind: int, chosen: Tally, lists:
         elif index.mirrors[search(index.mirrors, 0, len(index.mirrors) - 1, pair)] == pair:
             continue
         for k in range(_match(index, walk, segment, chosen, lists, 0)):
-            out[lists[k], column] += 1
+            out[chosen.places[index.neighbours[lists[k]]] - 1, column] += 1
     degree = starts[index.firsts[source + 1]] - starts[index.firsts[source]] - walk.lost_degrees[source]
     for row in range(len(out)):
         out[row, _KNOWN], out[row, _ANCHOR_DEGREE] = known, degree
@@ -334,7 +347,13 @@ def fill(start: int, stop: int, index: Any, trie: Any, *arguments: Any) -> None:
     tallies = tuple(_new_tally(keys, _TOUCHED) for keys in (entities, entities, entities, entities, len(index.kinds)))
     notes = Notes(np.zeros((_TOUCHED, _NOTED), np.float32), *_new_tally(entities, _TOUCHED)[1:])
     lists, bounds = np.empty(8 * _TOUCHED, np.int32), np.zeros(_TOUCHED + 1, np.int64)
-    matches = (lists, bounds, np.empty(width, np.int32), np.zeros(width, np.float32))
+    matches = (
+        lists,
+        np.empty(len(lists), np.float32),
+        bounds,
+        np.empty(width, np.int32),
+        *np.zeros((2, width), np.float32),
+    )
     memory = (tallies, notes, matches, np.empty(width, np.int32), np.empty((width, ANCHOR_WIDTH), np.float32))
     _fill(start, stop, index, trie, new_walk(index, trie.width), memory, *arguments)
 

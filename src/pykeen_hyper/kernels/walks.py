@@ -29,12 +29,15 @@ class Walk(NamedTuple):
     #: The entities reached, for one rule after another: (entity, the place it came from, the edge), and their mass
     reached: Array
     masses: Array
+    #: The probability that a walk from there, along the same path backwards, ends at the source
+    returns: Array
     #: The last steps: (rule, segment, the place it starts from), and the mass that each of its edges carries
     ends: Array
     shares: Array
     #: The entities of the step in hand, their mass, and for each entity its place among them plus one
     step: Array
     step_masses: Array
+    step_returns: Array
     places: Array
     kept: Array
     bounds: Array
@@ -50,9 +53,11 @@ def new_walk(index: Any, width: int) -> Walk:
         np.zeros(entities, np.int32),
         np.empty((size, 3), np.int32),
         np.empty(size, np.float32),
+        np.empty(size, np.float32),
         np.empty((size, 3), np.int32),
         np.empty(size, np.float32),
         np.empty((8 * BEAM, 3), np.int32),
+        np.empty(8 * BEAM, np.float32),
         np.empty(8 * BEAM, np.float32),
         np.zeros(entities, np.int32),
         np.empty(BEAM, np.int32),
@@ -105,6 +110,12 @@ def edge_to(starts: Array, neighbours: Array, barred: Array, segment: int, entit
 
 
 @part
+def way_back(starts: Array, backs: Array, lost: Array, edge: int) -> float:
+    """The probability that a step from the edge's end, along the reverse kind, takes this edge."""
+    return np.float32(1) / np.float32(starts[backs[edge] + 1] - starts[backs[edge]] - lost[backs[edge]])
+
+
+@part
 def largest(values: Array, count: int, out: Array) -> int:
     """Put the places of the largest of the first ``count`` values in ``out``, in no order. Returns how many."""
     size = min(count, len(out))
@@ -131,18 +142,12 @@ def largest(values: Array, count: int, out: Array) -> int:
 def follow(index: Any, trie: Any, walk: Walk, root: int, source: int, avoided: int) -> int:
     """Walk from the source along each rule of one kind, never through it or ``avoided``. Returns how many `ends`."""
     masks, firsts, kinds, starts, neighbours = index.masks, index.firsts, index.kinds, index.starts, index.neighbours
-    barred, lost, reached, masses, ends, shares = (
-        walk.barred,
-        walk.lost,
-        walk.reached,
-        walk.masses,
-        walk.ends,
-        walk.shares,
-    )
+    barred, lost, reached, ends, shares = walk.barred, walk.lost, walk.reached, walk.ends, walk.shares
+    backs, masses, returns, step_returns = index.backs, walk.masses, walk.returns, walk.step_returns
     step, step_masses, places, kept, bounds = walk.step, walk.step_masses, walk.places, walk.kept, walk.bounds
     depths, steps, supports, last = trie.depths, trie.steps, trie.supports, trie.roots[root + 1]
     reached[0, 0], reached[0, 1], masses[0], bounds[0, 0], bounds[0, 1] = source, -1, 1, 0, 1
-    used, count, deepest = 1, 0, 0
+    used, count, deepest, returns[0] = 1, 0, 0, 1
     for rule in range(trie.roots[root], last):
         depth = depths[rule]
         if depth > deepest + 1:
@@ -166,11 +171,13 @@ def follow(index: Any, trie: Any, walk: Walk, root: int, source: int, avoided: i
                     if barred[edge]:
                         continue
                     left, entity = left - 1, neighbours[edge]
+                    back = returns[place] * way_back(starts, backs, lost, edge)
                     if places[entity]:
                         step_masses[places[entity] - 1] += share
+                        step_returns[places[entity] - 1] += back
                     elif entity != source and entity != avoided:
                         step[found, 0], step[found, 1], step[found, 2], step_masses[found] = entity, place, edge, share
-                        found += 1
+                        step_returns[found], found = back, found + 1
                         places[entity] = found
             for i in range(found):
                 places[step[i, 0]] = 0
@@ -178,7 +185,7 @@ def follow(index: Any, trie: Any, walk: Walk, root: int, source: int, avoided: i
             for i in range(largest(step_masses, found, kept)):
                 for column in range(3):
                     reached[used, column] = step[kept[i], column]
-                masses[used] = step_masses[kept[i]]
+                masses[used], returns[used] = step_masses[kept[i]], step_returns[kept[i]]
                 used += 1
             bounds[depth, 1], deepest = used, depth
         if not supports[rule]:  # it only leads to longer ones
