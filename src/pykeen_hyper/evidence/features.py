@@ -19,6 +19,7 @@ from ..graph.statements import offsets_of
 from ..ops.dispatch import launch
 from ..ops.top import top_scores
 from .index import anchors_of, barred_families, index_of, open_roles
+from .popularity import Popularity
 from .rules import WORK, Rules
 
 #: A shortlist has the prior's best candidates, and then the graph's.
@@ -40,6 +41,7 @@ ANCHOR_COLUMNS = [
 #: The model's log-probability, its gap to the best, its rank, and cosines to the subject and the known answers
 MODEL_WIDTH = 6
 _COMPARED = 12
+POWER = 0.5
 
 
 def columns(qualified: bool) -> list[tuple[str, float]]:
@@ -102,7 +104,7 @@ class Describer:
 
     def __init__(self, graph: Graph, rules: Rules, fits: Tensor, *, qualified: bool) -> None:
         self.graph, self.rules, self.fits, self.qualified = graph, rules, fits, qualified
-        self.trie = rules.trie(graph)
+        self.trie, self.popularity = rules.trie(graph), Popularity(graph)
         shape = (ROLES_PER_RELATION * graph.num_relations,) * 2
         self._fits = sparse.csr_array((fits[:, 2].numpy(), tuple(fits[:, :2].long().numpy().T)), shape)
         self._floors = torch.tensor([floor for _, floor in columns(qualified)])
@@ -118,7 +120,7 @@ class Describer:
         values, best = (part.cpu() for part in top_scores(rest, FROM_PRIOR))
         given = best.where(values > -torch.inf, -1)
         given = given if extra is None else torch.cat([given, extra[:, None]], dim=1)
-        candidates, features, roles = self._from_graph(queries, rest.cpu(), given)
+        candidates, features, roles = self._from_graph(queries, rest.cpu(), given, prior.scores)
 
         places = candidates.to(rest.device)
         priors = rest.gather(1, places.clamp_min(0)).masked_fill_(places < 0, -torch.inf)
@@ -134,7 +136,7 @@ class Describer:
         features = torch.cat([features.div_(self._floors).log1p_().div_(3), is_rest, of_model], dim=2)
         return Described(Shortlists(candidates, features, priors, roles), rest, stored, stored_scores)
 
-    def _from_graph(self, queries: Queries, prior: Tensor, given: Tensor) -> tuple[Tensor, Tensor, Tensor]:
+    def _from_graph(self, queries: Queries, prior: Tensor, given: Tensor, own: object) -> tuple[Tensor, Tensor, Tensor]:
         candidates, roles = functional.pad(given, (0, FROM_GRAPH)), open_roles(queries)
         # The place for all other entities has the columns of the query alone, as an empty one does.
         wide = torch.zeros(len(queries), candidates.shape[1] + 1, len(self._floors))
@@ -145,7 +147,14 @@ class Describer:
             *(self.graph.index(index_of), self.trie),
             anchors_of(queries, self.graph, self.rules.root_codes, several=self.qualified),
             *(barred_families(queries, self.graph), roles, self._fits[distinct.numpy()].toarray(), rows),
-            *(prior, given.shape[1], candidates, wide),
+            *(
+                prior,
+                prior if own is self.popularity else self.popularity(queries),
+                POWER,
+                given.shape[1],
+                candidates,
+                wide,
+            ),
             size=len(queries) * WORK,
         )
         return candidates, wide, roles

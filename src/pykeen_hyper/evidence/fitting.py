@@ -18,7 +18,7 @@ from .combiner import Cases, Combiner
 from .evidence import Evidence
 from .features import MODEL_WIDTH, Describer, Prior, Shortlists, batch_size_of, columns
 from .gaps import fit_gaps
-from .popularity import Popularity, role_fits
+from .popularity import role_fits
 from .rules import Rules
 from .scores import Scores
 
@@ -75,11 +75,11 @@ def _folds(graph: Graph, generator: torch.Generator) -> Iterator[Tensor]:
 
 def graph_cases(graph: Graph, generator: torch.Generator) -> tuple[Describer, Cases]:
     """Queries for the graph's own facts, each barred, and described by rules that were not counted on it."""
-    parts, prior, held = [], Prior(Popularity(graph)), 0
+    parts, held = [], 0
     for fold in _folds(graph, generator):
         describe, ids = _describer(graph, ~fold, generator), fold.nonzero()[:, 0]
         examples = Examples.every(graph.statements.take(ids), qualifier_copies=1, ids=ids)
-        parts.append(cases_of(describe, prior, _some(examples, _GRAPH_CASES, generator)))
+        parts.append(cases_of(describe, Prior(describe.popularity), _some(examples, _GRAPH_CASES, generator)))
         held += len(ids)
     if held > len(graph) / _FOLDS + 1000 or len(parts) > 1 or held == len(graph):
         describe = _describer(graph, torch.ones(len(graph), dtype=torch.bool), generator)

@@ -5,10 +5,11 @@ import torch
 from scipy import sparse
 from torch import Tensor
 
+from ..graph.answers import matches
 from ..graph.edges import ROLES_PER_RELATION
 from ..graph.graph import Graph
 from ..graph.queries import Queries
-from ..graph.statements import Statements, expand
+from ..graph.statements import Statements
 from .index import barred_families, open_roles
 
 
@@ -58,27 +59,38 @@ def _members(graph: Graph) -> tuple[Tensor, Tensor]:
 
 
 class Popularity:
-    """Scores without a model: the logarithm of how often each entity fills the open role."""
+    """Scores without a model: the logarithm of how often each entity fills the open role, with absolute discounting.
+
+    What is taken off goes to the entities that are new to the role, by how often they occur at all. Where nobody has a
+    role twice, that is everything.
+    """
 
     def __init__(self, graph: Graph) -> None:
-        self.graph, self._counts = graph, graph.index(_whole_counts)
-        # What is left for entities that are new to a role goes by how often they occur at all.
-        self._unseen = (graph.mentions + 0.5) / (graph.mentions + 0.5).sum()
+        self.graph, self._counts, self._mentions = graph, graph.index(_whole_counts), graph.mentions + 0.5
+        once, twice = (torch.from_numpy((self._counts == n).sum(1)) for n in (1, 2))
+        self._discounts = ((once + 0.5) / (once + 2 * twice + 1.5)).float()
+        has = (self._counts > 0).astype(np.float32)
+        others = self._mentions.sum() - torch.from_numpy(has @ self._mentions.numpy())
+        self._rates = (
+            self._discounts * (torch.from_numpy(has.sum(1)) + 1) / others.clamp_min(0.01 * self._mentions.sum())
+        )
+
+    def _scores(self, roles: Tensor, counts: Tensor, mentions: Tensor) -> Tensor:
+        return torch.where(counts > 0, counts - self._discounts[roles], self._rates[roles] * mentions).log()
 
     def __call__(self, queries: Queries) -> Tensor:
         roles = open_roles(queries)
         distinct, rows = roles.unique(return_inverse=True)
         counts = torch.from_numpy(self._counts[distinct.numpy()].toarray())
-        smoothed = counts + ((counts == 1).sum(1, keepdim=True) + 1) * self._unseen
-        scores = smoothed.log()[rows]
+        scores = self._scores(distinct[:, None], counts, self._mentions).index_select(0, rows)
         if queries.barred is not None:
             (families, members), barred = self.graph.index(_members), barred_families(queries, self.graph)
-            starts = torch.searchsorted(families, barred)
-            owners, places = expand(starts, torch.searchsorted(families, barred, right=True) - starts)
+            owners, places = matches(families, barred)
             gone = self.graph.statements.take(members[places])
             owners = torch.cat([owners, owners, owners[gone.owners]])
-            pairs, lost = (owners << 32 | gone.entities)[_roles(gone) == roles[owners]].unique(return_counts=True)
+            pairs, numbers, lost = (owners << 32 | gone.entities).unique(return_inverse=True, return_counts=True)
+            in_role = numbers[_roles(gone) == roles[owners]].bincount(minlength=len(pairs))
             owners, entities = pairs >> 32, pairs & 0xFFFFFFFF
-            left = (smoothed[rows[owners], entities] - lost).maximum(self._unseen[entities])
-            scores[owners, entities] = left.log()
+            left = (counts[rows[owners], entities] - in_role, self._mentions[entities] - lost)
+            scores[owners, entities] = self._scores(roles[owners], *left)
         return scores

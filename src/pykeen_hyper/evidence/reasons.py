@@ -12,7 +12,6 @@ from ..graph.queries import Queries
 from ..ops.dispatch import launch
 from .features import Describer
 from .index import anchors_of, barred_families, index_of
-from .popularity import Popularity
 from .rules import LONGEST, WORK, Rules
 
 #: A rule that is right less often is no reason. Nor is one that does not double what popularity gives the entity.
@@ -40,7 +39,7 @@ def paths_to(describe: Describer, queries: Queries, entities: Tensor, most: int)
     )
     arguments = (graph.index(index_of), trie, anchors, barred_families(queries, graph), entities, rules, edges)
     launch(kernels.walks.trace, len(queries), *arguments, size=len(queries) * WORK)
-    shares = Popularity(graph)(queries).softmax(1).gather(1, entities)
+    shares = describe.popularity(queries).softmax(1).gather(1, entities)
     confidences, order = torch.cat([describe.rules.confidences, torch.zeros(1)])[rules].sort(
         descending=True, stable=True
     )

@@ -19,7 +19,6 @@ from ..engine.scoring import ModelScores, Ranker
 from ..errors import InputError
 from ..evidence.evidence import Evidence
 from ..evidence.features import Describer, Prior, batch_size_of
-from ..evidence.popularity import Popularity
 from ..evidence.scores import Mixed, Scores, Unseen
 from ..graph.answers import ImpliedAnswers
 from ..graph.graph import Graph
@@ -128,7 +127,7 @@ class Predictor:
     @cached_property
     def alone(self) -> Scores:
         """From the graph, without the model."""
-        return Scores(self.describe, Prior(Popularity(self.graph)), self.evidence.alone)
+        return Scores(self.describe, Prior(self.describe.popularity), self.evidence.alone)
 
     @cached_property
     def joint(self) -> Scores:
