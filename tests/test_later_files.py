@@ -120,3 +120,11 @@ def test_an_unseen_qualifier_is_left_out_and_named():
     assert found.statements.counts.tolist() == [1, 1, 1]
     assert found.ignored == {0: "k=new (unknown value), other=v (unknown key)", 1: "other=v (unknown key)"}
     assert list(found.errors) == [2] and "Unknown relation 'other'" in found.errors[2]
+
+
+def test_a_continued_run_reads_as_the_earlier_one(cli, file, tmp_path):
+    rows = [f"e{i % 20},r{i % 3},e{i * 7 % 23}\n" for i in range(200)]
+    first = file("who,does,whom\n" + "".join(rows[:150]))
+    cli("train", "--train", first, "--out", tmp_path / "a", "--epochs", 1, "--columns", "who,does,whom")
+    later = file("who,does,whom\n" + "".join(rows))
+    cli("train", "--train", later, "--out", tmp_path / "b", "--epochs", 1, "--init-from", tmp_path / "a")

@@ -181,7 +181,7 @@ def evaluate(
 @folder_argument
 @click.argument("source", metavar="FILE", type=SOURCE)
 @click.option(
-    "--valid", "validation", type=FILE, help="True statements to calibrate on, in place of the run's validation data."
+    "--valid", "validation", type=SOURCE, help="True statements to calibrate on, in place of the run's validation data."
 )
 @click.option("--negatives", type=FILE, help="False statements to calibrate on.")
 @names_option

@@ -35,9 +35,11 @@ def _apply(setting: str, arguments: dict[str, Any]) -> None:
 
 @click.command()
 @click.option("--dataset", help="A data set by name, such as umls, fb15k237 or wd50k.")
-@click.option("--train", "training", type=FILE, help="Your statements. Splits that are not given are held out of them.")
-@click.option("--valid", "validation", type=FILE, help="Validation statements.")
-@click.option("--test", "testing", type=FILE, help="Test statements.")
+@click.option(
+    "--train", "training", type=SOURCE, help="Your statements. Splits that are not given are held out of them."
+)
+@click.option("--valid", "validation", type=SOURCE, help="Validation statements.")
+@click.option("--test", "testing", type=SOURCE, help="Test statements.")
 @click.option("--out", required=True, type=click.Path(path_type=Path), help="The run folder to write.")
 @click.option("--model", help="By default HyTransformer for data with qualifiers, and DistMultHRS for triples.")
 @click.option(

@@ -6,8 +6,7 @@ fact, or (t, other, h) if reversed. Triples are (n, 3) arrays of ids. This modul
 
 import numpy as np
 from numpy.typing import ArrayLike
-from scipy import sparse, special
-from scipy.sparse.csgraph import connected_components
+from scipy import sparse
 
 #: Of the smaller relation's pairs that chance does not explain, the share that must be mirrored. Different relations
 #: need more, since they often overlap without saying the same, as birthplace and residence do.
@@ -39,13 +38,15 @@ def find_mirrors(triples: ArrayLike) -> np.ndarray:
     kept = (share >= needed) & (shared > 1 + symmetric)
     share, (paired, null) = share[kept], _chance(triples, sizes, smaller_first[kept])
     # Chernoff's bound on so large an overlap arising by chance, against the number of possible mirrors
-    surprise = trials[kept] * (special.rel_entr(share, null) + special.rel_entr(1 - share, 1 - null))
+    surprise = trials[kept] * (_relative_entropy(share, null) + _relative_entropy(1 - share, 1 - null))
     significant = (share > null) & (surprise > np.log(np.count_nonzero(sizes) ** 2 / _FALSE_ALARMS))
     return mirrors[kept][significant & (share - paired >= needed[kept] * (1 - paired))]
 
 
 def families(triples: ArrayLike, mirrors: ArrayLike) -> np.ndarray:
     """For each row, the first row that has the same triple or is joined to it by a chain of mirrors."""
+    from scipy.sparse.csgraph import connected_components  # slow to import, and `inspect` does not need it
+
     triples, mirrors = _as_rows(triples), _as_rows(mirrors)
     if not len(triples):
         return np.zeros(0, dtype=np.int64)
@@ -64,6 +65,11 @@ def count_mirrored(triples: ArrayLike, others: ArrayLike, mirrors: ArrayLike) ->
     firsts, numbers, links = _links(np.concatenate([triples, others]), mirrors)
     is_other = np.bincount(numbers[len(triples) :], minlength=len(firsts))
     return int(np.count_nonzero(((links + links.T) @ is_other)[numbers[: len(triples)]]))
+
+
+def _relative_entropy(p: np.ndarray, q: np.ndarray) -> np.ndarray:
+    with np.errstate(divide="ignore", invalid="ignore"):
+        return np.where(p > 0, p * np.log(p / q), 0.0)
 
 
 def _as_rows(rows: ArrayLike) -> np.ndarray:

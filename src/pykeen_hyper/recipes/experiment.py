@@ -128,7 +128,8 @@ class Experiment:
             given["create_inverse_triples"] = options.pop("create_inverse_triples")
         if init_from and given.keys().isdisjoint(("dataset", "training")):
             given["training"], options = init_from.splits.training, {}
-        loaded, benchmark = _load({name: given.pop(name, None) for name in _SOURCES}, options)
+        sources, before = {name: given.pop(name, None) for name in _SOURCES}, stored or init_from
+        loaded, benchmark = _load(sources, options, before and before.settings)
         if loaded.training.create_inverse_triples:
             given.setdefault("create_inverse_triples", True)
 
@@ -312,14 +313,15 @@ def _data_and_recipe(settings: Mapping[str, Any]) -> dict[str, Any]:
     )
 
 
-def _load(source: dict[str, Any], options: Mapping[str, Any]) -> tuple[Splits, str | None]:
+def _load(source: dict[str, Any], options: Mapping[str, Any], earlier: Any) -> tuple[Splits, str | None]:
     """The splits, and the data set's name if they are a benchmark's."""
     named = [name for name, value in source.items() if value is not None]
     if named != ["dataset"] and named[:1] != ["training"]:
         raise InputError("Give either a data set, or training data with or without validation and test data.")
     dataset = source.pop("dataset")
     if dataset is None or is_file(dataset):
-        return Splits.from_sources(**source | ({} if dataset is None else {"training": dataset}), options=options), None
+        source |= {} if dataset is None else {"training": dataset}
+        return Splits.from_sources(**source, options=options, earlier=earlier), None
     splits = Splits.from_dataset(dataset, options)
     if isinstance(dataset, Dataset):
         return splits, dataset.get_normalized_name()
