@@ -23,7 +23,7 @@ from .rules import Rules
 from .scores import Scores
 
 #: The most queries that each combiner is fitted on
-_GRAPH_CASES, _VALIDATION_CASES = 24_000, 40_000
+_GRAPH_CASES, _VALIDATION_CASES = 16_000, 30_000
 _FOLDS = 4
 
 

@@ -18,8 +18,8 @@ from .index import codes_of, index_of, position
 
 LONGEST = 6
 #: The facts that rules are counted on, and how many of one kind they are looked for in
-_SAMPLE, _SEARCHED = 60_000, 400
-_MOST_RULES = 256
+_SAMPLE, _SEARCHED = 30_000, 400
+_MOST_RULES = 160
 #: Wrong answers that a rule is charged with, plus one for each step, so that luck gives it little confidence
 _DOUBT = 2
 #: About how many edges the kernels read for one query
