@@ -5,7 +5,6 @@ from torch.nn import functional
 
 from pykeen_hyper import StatementFactory, pipeline
 from pykeen_hyper.engine.diffusion import diffuse
-from pykeen_hyper.recipes.experiment import Experiment
 
 
 def test_a_step_averages_over_neighbours_in_both_directions():
@@ -28,19 +27,3 @@ def test_training_starts_with_like_vectors_for_near_entities(model):
     vectors = result.model.eval().entity_representations[0]()
     near, far = (torch.cosine_similarity(vectors[gap:], vectors[:-gap]).mean() for gap in (2, 100))
     assert near > 0.9 and abs(far) < 0.15
-
-
-def test_the_default_diffuses_only_a_graph_of_long_paths():
-    def steps(neighbour, **arguments):
-        rows = [[str(i), "r", str(neighbour(i, k))] for i in range(3000) for k in (1, 2, 3)]
-        return Experiment(training=rows, **arguments).recipe.diffusion or 0
-
-    def ring(i, k):
-        return (i + k) % 3000
-
-    def hubs(i, k):
-        return (i // k**3 + k) % 400
-
-    assert steps(ring, model="TransEHRS") == steps(ring, model="DistMultHRS") > 32
-    assert steps(hubs, model="TransEHRS") == steps(hubs, model="DistMultHRS") == 0
-    assert steps(ring, model_kwargs={"initialization": "uniform"}) == 0

@@ -41,7 +41,6 @@ ANCHOR_COLUMNS = [
 #: The model's log-probability, its gap to the best, its rank, and cosines to the subject and the known answers
 MODEL_WIDTH = 6
 _COMPARED = 12
-POWER = 0.5
 
 
 def columns(qualified: bool) -> list[tuple[str, float]]:
@@ -120,7 +119,9 @@ class Describer:
         values, best = (part.cpu() for part in top_scores(rest, FROM_PRIOR))
         given = best.where(values > -torch.inf, -1)
         given = given if extra is None else torch.cat([given, extra[:, None]], dim=1)
-        candidates, features, roles = self._from_graph(queries, rest.cpu(), given, prior.scores)
+        on_host = rest.cpu()
+        popularity = on_host if prior.scores is self.popularity else self.popularity(queries)
+        candidates, features, roles = self._from_graph(queries, on_host, popularity, given)
 
         places = candidates.to(rest.device)
         priors = rest.gather(1, places.clamp_min(0)).masked_fill_(places < 0, -torch.inf)
@@ -136,7 +137,9 @@ class Describer:
         features = torch.cat([features.div_(self._floors).log1p_().div_(3), is_rest, of_model], dim=2)
         return Described(Shortlists(candidates, features, priors, roles), rest, stored, stored_scores)
 
-    def _from_graph(self, queries: Queries, prior: Tensor, given: Tensor, own: object) -> tuple[Tensor, Tensor, Tensor]:
+    def _from_graph(
+        self, queries: Queries, prior: Tensor, popularity: Tensor, given: Tensor
+    ) -> tuple[Tensor, Tensor, Tensor]:
         candidates, roles = functional.pad(given, (0, FROM_GRAPH)), open_roles(queries)
         # The place for all other entities has the columns of the query alone, as an empty one does.
         wide = torch.zeros(len(queries), candidates.shape[1] + 1, len(self._floors))
@@ -149,7 +152,7 @@ class Describer:
             *(barred_families(queries, self.graph), roles, self._fits[distinct.numpy()].toarray(), rows),
             *(
                 prior,
-                prior if own is self.popularity else self.popularity(queries),
+                popularity,
                 POWER,
                 given.shape[1],
                 candidates,

@@ -8,10 +8,10 @@ import torch
 from torch import Tensor
 
 from ..engine.scoring import Ranker
-from ..graph.answers import ExactAnswers, among
+from ..graph.answers import Answers, ExactAnswers, ImpliedAnswers, among
 from ..graph.edges import ROLES_PER_RELATION
 from ..graph.graph import Graph
-from ..graph.queries import Examples
+from ..graph.queries import QUALIFIER, Examples
 from ..graph.statements import Statements
 from ..ops.progress import progress_bar
 from .combiner import Cases, Combiner
@@ -27,7 +27,7 @@ _GRAPH_CASES, _VALIDATION_CASES = 16_000, 30_000
 _FOLDS = 4
 
 
-def cases_of(describe: Describer, prior: Prior, examples: Examples, others: ExactAnswers | None = None) -> Cases:
+def cases_of(describe: Describer, prior: Prior, examples: Examples, others: Answers | None = None) -> Cases:
     """The answers are looked at only after the shortlists are fixed. ``others`` are true, and so do not compete."""
     examples = examples[(2 * examples.statements.triples[examples.rows, 1] + examples.flipped).argsort(stable=True)]
     parts, size = [], batch_size_of(describe.graph)
@@ -58,6 +58,21 @@ def _some(examples: Examples, most: int, generator: torch.Generator) -> Examples
     return examples[torch.randperm(len(examples), generator=generator)[:most]]
 
 
+def _cases_for(
+    describe: Describer, prior: Prior, examples: Examples, most: int, generator: torch.Generator, *, filtered: bool
+) -> Cases:
+    """Some of the examples, and a quarter as many that lack qualifiers, since users often leave those out."""
+    statements, drawn = examples.statements, _some(examples, most, generator)
+    parts = [cases_of(describe, prior, drawn, ExactAnswers(examples) if filtered else None)]
+    drawn = drawn[(drawn.slots < QUALIFIER) & (statements.counts[drawn.rows] > 0)]
+    if count := len(drawn) // 4:
+        rates = torch.rand(len(statements), generator=generator)[statements.owners]
+        fewer = statements.keep_qualifiers(2 * torch.rand(len(rates), generator=generator) < rates)
+        others = ImpliedAnswers(statements) if filtered else None
+        parts.append(cases_of(describe, prior, replace(drawn[:count], statements=fewer), others))
+    return _joined(parts)
+
+
 def _describer(graph: Graph, statements: Tensor, generator: torch.Generator) -> Describer:
     rules = Rules.mine(graph, statements, generator)
     return Describer(graph, rules, role_fits(graph, statements), qualified=graph.statements.has_qualifiers)
@@ -79,7 +94,9 @@ def graph_cases(graph: Graph, generator: torch.Generator) -> tuple[Describer, Ca
     for fold in _folds(graph, generator):
         describe, ids = _describer(graph, ~fold, generator), fold.nonzero()[:, 0]
         examples = Examples.every(graph.statements.take(ids), qualifier_copies=1, ids=ids)
-        parts.append(cases_of(describe, Prior(describe.popularity), _some(examples, _GRAPH_CASES, generator)))
+        parts.append(
+            _cases_for(describe, Prior(describe.popularity), examples, _GRAPH_CASES, generator, filtered=False)
+        )
         held += len(ids)
     if held > len(graph) / _FOLDS + 1000 or len(parts) > 1 or held == len(graph):
         describe = _describer(graph, torch.ones(len(graph), dtype=torch.bool), generator)
@@ -95,7 +112,7 @@ def _scale(prior: Prior, examples: Examples) -> float:
 
 
 def _epochs(cases: Cases) -> float:
-    return min(12.0, max(3.0, 80_000 / max(len(cases.answers), 1)))
+    return min(6.0, max(3.0, 60_000 / max(len(cases.answers), 1)))
 
 
 def fit_alone(graph: Graph, cases: Cases, generator: torch.Generator) -> Combiner:
@@ -131,7 +148,7 @@ def fit(graph: Graph, model: Prior | None, validation: Statements | None, *, val
     device = model.vectors.device
     examples, size = Examples.every(validation, qualifier_copies=int(values)), batch_size_of(graph)
     model = replace(model, scale=_scale(model, _some(examples, size, generator)))
-    cases = cases_of(describe, model, _some(examples, _VALIDATION_CASES, generator), ExactAnswers(examples))
+    cases = _cases_for(describe, model, examples, _VALIDATION_CASES, generator, filtered=True)
     joint = fit_joint(alone, cases, generator)
     gaps = fit_gaps(Ranker(Scores(describe, model, joint), device, size), graph.statements, validation, generator)
     return replace(evidence, joint=joint, scale=model.scale, gaps=gaps)

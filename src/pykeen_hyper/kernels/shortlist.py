@@ -373,7 +373,6 @@ def _fill(
     fit_rows: Array,
     prior: Array,
     popularity: Array,
-    power: float,
     given: int,
     candidates: Array,
     out: Array,
@@ -396,8 +395,8 @@ def _fill(
                 entity = notes.entities[i]
                 if not chosen.places[entity] and entity < prior.shape[1] and prior[query, entity] > -np.inf:
                     rough.amounts[_place(rough.places, rough.keys, rough.size, entity)] += notes.values[i, _ROUGH]
-        for i in range(rough.size[0]):
-            rough.amounts[i] *= np.exp(np.float32(power) * popularity[query, rough.keys[i]])
+        for i in range(rough.size[0]):  # rules cannot know who has room for one more fact
+            rough.amounts[i] *= np.exp(np.float32(0.5) * popularity[query, rough.keys[i]])
         for i in range(largest(rough.amounts, rough.size[0], best[: width - given])):
             _place(chosen.places, chosen.keys, chosen.size, rough.keys[best[i]])
         for place in range(width):

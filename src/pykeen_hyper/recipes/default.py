@@ -9,7 +9,6 @@ import torch
 from ..bridge.hrs import DistMultHRS, HRSModel, TransEHRS, TransHHRS
 from ..bridge.splits import Splits, overlap
 from ..bridge.transformer import HyTransformer
-from ..engine.diffusion import mixing_time
 from .incidental import incidental_share
 from .recipe import Component, Recipe
 
@@ -36,8 +35,7 @@ def default_recipe(model: type, splits: Splits, epochs: int | None) -> Recipe:
         warmup=0.05,
     )
     recipe = recipe if transformer else _embeddings(recipe, model, splits)
-    # Long training would undo a diffused start.
-    usual = 23 if transformer else 4 if recipe.diffusion else 9
+    usual = 23 if transformer else 9
     recipe = replace(recipe, num_epochs=epochs or min(60, max(3, round(usual * (500_000 / queries) ** 0.4))))
     if splits.validation is not None:
         recipe = _validated(recipe, splits.validation.num_triples * training.num_entities / queries)
@@ -66,10 +64,9 @@ def _transformer(recipe: Recipe, splits: Splits) -> Recipe:
             model=recipe.model.updated(qualifier_dropout=round(0.9 * noise, 2), auxiliary_share=share),
             batch_size=min(1024, max(32, 2 ** round(math.log2(queries / 50)))),
         )
-    length, repeated = min(1, recipe.num_epochs / 40), 0.0
-    if splits.validation is not None:
-        repeated = overlap(splits.validation.statements, splits.training.statements)["main_triples"]
-        repeated /= splits.validation.num_triples
+    length = min(1, recipe.num_epochs / 40)
+    # Training hides from a query what the split hides: its whole main triple, unless validation repeats some.
+    repeats = splits.validation is not None and overlap(splits.validation.statements, training)["main_triples"] > 0
     model = recipe.model.updated(
         embedding_dim=128,
         hidden_dim=256,
@@ -87,7 +84,7 @@ def _transformer(recipe: Recipe, splits: Splits) -> Recipe:
     )
     return replace(
         recipe,
-        model=model.updated(repeats=True) if repeated > 0.2 else model,
+        model=model.updated(repeats=True) if repeats else model,
         optimizer=recipe.optimizer.updated(lr=0.006, weight_decay=0.1),
         label_smoothing=round(0.2 + 0.3 * length, 2),
     )
@@ -102,12 +99,12 @@ def _redundancy(splits: Splits) -> float:
 
 
 def _embeddings(recipe: Recipe, kind: type, splits: Splits) -> Recipe:
-    """If train already links most validation pairs, use wider vectors, less weight decay and a slower hierarchy.
+    """The more validation pairs train already links, the less weight decay, and the slower a translation's hierarchy.
 
-    Otherwise, weight decay grows as the number of triples per entity falls.
+    Weight decay also grows as the number of triples per entity falls.
     """
     entities, redundancy = splits.training.num_entities, _redundancy(splits)
-    dim = 128 if entities > _LARGE or entities < _SMALL else 384 if redundancy > 0.5 else 192
+    dim = 128 if entities > _LARGE or entities < _SMALL else 192
     recipe = replace(recipe, create_inverse_triples=True)
     if not issubclass(kind, HRSModel):
         sized = {"embedding_dim": 128} if "embedding_dim" in inspect.signature(kind.__init__).parameters else {}
@@ -121,24 +118,13 @@ def _embeddings(recipe: Recipe, kind: type, splits: Splits) -> Recipe:
         num_sub_relations=2,
         teacher_dim=64,
     )
-    if translation := issubclass(kind, TransEHRS | TransHHRS):
-        model = model.updated(embedding_dim=min(dim, 192), assignment="best", scoring_fct_norm=2, power_norm=True)
-        model = model.updated(pace=0.1, borrowing=50) if redundancy > 0.5 else model
+    if issubclass(kind, TransEHRS | TransHHRS):
+        model = model.updated(assignment="best", scoring_fct_norm=2, power_norm=True)
+        model = model.updated(pace=round(0.1**redundancy, 2), borrowing=round(50 * redundancy) or None)
         rate, decay = 0.02, 0.3
     else:
         model = model.updated(mirror=True, split_threshold=20, pace=0.3, entity_dropout=0.05, relation_dropout=0.05)
         rate, decay = 0.04, 0.4
     sparsity = min(3, max(1, 15 * entities / splits.training.num_triples))
     decay = round(decay * 0.1**redundancy * sparsity ** (1 - redundancy), 3)
-    recipe = replace(recipe, model=model, optimizer=recipe.optimizer.updated(lr=rate, weight_decay=decay))
-    sparse = sparsity >= 2 and redundancy < 0.5 and entities >= _SMALL
-    return _diffused(recipe, splits, translation) if sparse else recipe
-
-
-def _diffused(recipe: Recipe, splits: Splits, translation: bool) -> Recipe:
-    """A graph of long paths, such as a taxonomy, gets a diffused start, and a low rate that keeps it."""
-    steps = mixing_time(splits.training.mapped_triples, splits.training.num_entities, most=64)
-    if steps < 32:
-        return recipe
-    optimizer = recipe.optimizer.updated(lr=0.005 if translation else 0.003, weight_decay=0.5)
-    return replace(recipe, diffusion=steps, optimizer=optimizer)
+    return replace(recipe, model=model, optimizer=recipe.optimizer.updated(lr=rate, weight_decay=decay))
