@@ -3,7 +3,6 @@
 A gradient step passes information along one edge, so training is slow to find the overall shape of a sparse graph.
 """
 
-
 import torch
 from torch import Tensor
 from torch.nn import functional

@@ -153,7 +153,6 @@ class Describer:
             *(
                 prior,
                 popularity,
-                POWER,
                 given.shape[1],
                 candidates,
                 wide,
