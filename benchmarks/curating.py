@@ -1,15 +1,14 @@
 """The figures of docs/results.md for new entities, errors, probabilities and relations.
 
 python benchmarks/curating.py new-entities FOLDER...   # each with train.txt, new.txt and new_test.txt
-python benchmarks/curating.py newcomers|errors DATASET
-python benchmarks/curating.py probabilities|relations|ablation|speed RUN
+python benchmarks/curating.py newcomers|errors|probabilities DATASET
+python benchmarks/curating.py relations|ablation|speed RUN
 python benchmarks/curating.py negatives RUN FOLDER     # with valid_negatives.txt and test_negatives.txt
 """
 
 import argparse
 import tempfile
 import time
-from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
@@ -113,12 +112,13 @@ def negatives(run, folder):
         print_row(title, f"{np.concatenate(right).mean():.1%}")
 
 
-def probabilities(run):
-    """`missing` is checked on a run that has no test facts to hide, so that it can find them."""
-    run = pykeen_hyper.load(run)
-    given, right = report.calibration(run.predictor)
-    table = replace(run, splits=replace(run.splits, testing=None)).missing(top=1000)
-    true = set(map(tuple, rows_of(run.splits.training, run.splits.testing.statements)))
+def probabilities(name):
+    """The run gets all of a data set's facts but an eleventh, which `missing` can then find."""
+    splits = dataset(name)
+    rest, withheld = splits.training.with_statements(Statements.cat(splits.facts)).split([10 / 11, 1 / 11])
+    run = train(training=rest)
+    (given, right), table = report.calibration(run.predictor), run.missing(top=1000)
+    true = set(map(tuple, rows_of(withheld, withheld.statements)))
     found = np.array([fact in true for fact in zip(table["head"], table.relation, table["tail"], strict=True)])
     print_row("command", "probability", "answers", "mean probability", "right")
     for command, stated, hits in (("predict", given, right), ("missing", table.probability.to_numpy(), found)):

@@ -122,18 +122,18 @@ def fit_alone(graph: Graph, cases: Cases, generator: torch.Generator) -> Combine
     return combiner.fit(cases, generator, epochs=_epochs(cases), rate=0.01)
 
 
-def halfway(alone: Combiner) -> Combiner:
-    """The model and the graph with half a say each, which needs no validation facts."""
+def untuned(alone: Combiner) -> Combiner:
+    """The model with most of the say and the graph with some, which needs no validation facts."""
     joint = copy.deepcopy(alone)
-    joint.last.data /= 2
-    joint.trust.data.fill_(0.6)
-    joint.by_role.data[:, -len(joint.last) - 1 :] /= 2
+    joint.trust.data.fill_(0.8)
+    joint.last.data *= 0.3
+    joint.by_role.data[:, -len(joint.last) - 1 :] *= 0.3
     joint.by_role.data[:, -1] = 0
     return joint
 
 
 def fit_joint(alone: Combiner, cases: Cases, generator: torch.Generator) -> Combiner:
-    return halfway(alone).fit(cases, generator, epochs=_epochs(cases), rate=0.01)
+    return untuned(alone).fit(cases, generator, epochs=_epochs(cases), rate=0.01)
 
 
 @torch.no_grad()
@@ -142,7 +142,7 @@ def fit(graph: Graph, model: Prior | None, validation: Statements | None, *, val
     generator = torch.Generator().manual_seed(seed)
     describe, cases = graph_cases(graph, generator)
     alone = fit_alone(graph, cases, generator)
-    evidence = Evidence(describe.rules, describe.fits, describe.qualified, alone, halfway(alone))
+    evidence = Evidence(describe.rules, describe.fits, describe.qualified, alone, untuned(alone))
     if model is None or model.vectors is None or not validation:
         return evidence
     device = model.vectors.device

@@ -57,8 +57,13 @@ def lacks_an_answer(facts: Statements, queries: Queries, counts: Tensor) -> Tens
 
 
 def fit_gaps(ranker: Ranker, facts: Statements, validation: Statements, generator: torch.Generator) -> Gaps:
-    """A logistic curve from the score of a suggestion to whether it is a validation fact."""
+    """A logistic curve from the score of a suggestion to its being true, given that it is no held-out fact.
+
+    Validation is taken to be one of three equal parts of what the graph lacks. The test facts are another, and the
+    third is unknown.
+    """
     from scipy.optimize import minimize
+    from scipy.special import expit
 
     queries, counts = open_queries(facts)
     expected = expected_gaps(facts, queries, counts)
@@ -73,8 +78,9 @@ def fit_gaps(ranker: Ranker, facts: Statements, validation: Statements, generato
     usual = np.array([1, np.log(share)])
 
     def loss(curve: np.ndarray) -> float:
-        logits = curve[0] * x + curve[1]
-        return np.logaddexp(0, logits).sum() - y @ logits + ((curve - usual) ** 2).sum()  # for few validation facts
+        shares = (expit(curve[0] * x + curve[1] + np.log(3)) / 3).clip(1e-12)
+        prior = ((curve - usual) ** 2).sum()  # for few validation facts
+        return prior - y @ np.log(shares) - (1 - y) @ np.log1p(-shares)
 
     slope, intercept = minimize(loss, usual, bounds=[(0.1, None), (None, None)]).x.tolist()
     return Gaps(slope, intercept, share)

@@ -43,28 +43,43 @@ def likelier(judged: Judged) -> tuple[Tensor, Tensor]:
 
 
 def _columns(judged: Judged) -> np.ndarray:
+    """The relation comes first."""
     scores = torch.stack([judged.scores, judged.priors, judged.rival_scores], dim=2).clamp_min(-30)
-    return torch.cat([*torch.cat([scores, judged.features], dim=2)], dim=1).numpy()
+    return torch.cat([judged.roles[0, :, None], *torch.cat([scores, judged.features], dim=2)], dim=1).numpy()
 
 
 @dataclass(frozen=True)
 class Judge:
+    """Logistic regression on the features of both sides, with true and false statements weighing the same."""
+
     scores: Scores
-    model: Any
+    linear: Any
+    trees: Any
 
     @classmethod
-    def fit(cls, scores: Scores, true: Statements, false: Statements, barred: Tensor | None = None) -> Self:
+    def fit(
+        cls, scores: Scores, true: Statements, false: Statements, barred: Tensor | None = None, *, trees: bool
+    ) -> Self:
+        """``trees`` help with a user's false statements. On made ones, they mostly learn how those were made."""
+        from sklearn.ensemble import HistGradientBoostingClassifier
         from sklearn.linear_model import LogisticRegression
         from sklearn.pipeline import make_pipeline
         from sklearn.preprocessing import StandardScaler
 
-        parts = [*judge_all(scores, true), *judge_all(scores, false, barred)]
-        columns = np.concatenate(list(map(_columns, parts)))
-        model = make_pipeline(StandardScaler(), LogisticRegression(C=0.1, class_weight="balanced", max_iter=500))
-        return cls(scores, model.fit(columns, np.arange(len(columns)) < len(true)))
+        columns = np.concatenate(list(map(_columns, [*judge_all(scores, true), *judge_all(scores, false, barred)])))
+        truth, options = np.arange(len(columns)) < len(true), {"class_weight": "balanced", "random_state": 0}
+        linear = make_pipeline(StandardScaler(), LogisticRegression(C=0.1, max_iter=500, **options))
+        boosted = HistGradientBoostingClassifier(
+            learning_rate=0.06, max_iter=150, max_leaf_nodes=12, max_features=0.3, early_stopping=False, **options
+        )
+        return cls(scores, linear.fit(columns[:, 1:], truth), boosted.fit(columns, truth) if trees else None)
 
     def curve(self, judged: Judged) -> Tensor:
-        return torch.from_numpy(self.model.predict_proba(_columns(judged))[:, 1]).double()
+        columns = _columns(judged)
+        logits = self.linear.decision_function(columns[:, 1:])
+        if self.trees is not None:
+            logits = (logits + 2 * self.trees.decision_function(columns)) / 3
+        return torch.from_numpy(logits).double().sigmoid()
 
     def probabilities(self, statements: Statements) -> Tensor:
         return torch.cat([self.curve(judged) for judged in judge_all(self.scores, statements)])

@@ -19,6 +19,7 @@ class Judged(NamedTuple):
     scores: Tensor
     priors: Tensor
     features: Tensor
+    roles: Tensor
     #: The likeliest other candidate, or -1, and its score
     rivals: Tensor
     rival_scores: Tensor
@@ -53,7 +54,12 @@ class Scores:
         combined[rows, places] = -torch.inf
         rival_scores, rivals = combined.max(1)
         return Judged(
-            own, lists.priors[rows, places], lists.features[rows, places], lists.candidates[rows, rivals], rival_scores
+            own,
+            lists.priors[rows, places],
+            lists.features[rows, places],
+            lists.roles,
+            lists.candidates[rows, rivals],
+            rival_scores,
         )
 
 

@@ -179,7 +179,7 @@ def missing(predictor: Predictor, relation: str | None, *, top: int, candidates:
             predictor, Queries.of(Statements.from_triples(found), slots), answers, own[:, None]
         )[:, 0]
         table.attrs["assumes"] = (
-            f"Probabilities assume that the true facts outnumber the stored ones by {evidence.gaps.share:.1%}, "
-            "and that those lacking are like the validation facts."
+            f"Probabilities assume that the data lacks about {evidence.gaps.share:.1%} more facts, "
+            "which are like those held out for validation."
         )
     return table

@@ -34,10 +34,11 @@ class Verdicts:
 
     def __init__(self, predictor: Predictor) -> None:
         self.predictor, self.splits, self.graph = predictor, predictor.run.splits, predictor.graph
+        self._has_negatives = self.splits.false_validation is not None
 
     @property
     def assumed(self) -> str:
-        if self.splits.false_validation is not None:
+        if self._has_negatives:
             return "Probabilities assume as many false statements as true, like the false ones given for validation."
         return (
             "Probabilities assume that half of all statements are false, each made by replacing the head or tail of "
@@ -78,7 +79,7 @@ class Verdicts:
         held_out = self.splits.validation and self.splits.validation.statements
         if not held_out or len(true := some(held_out.take(self._seen(held_out)))) < _LEAST_TRUE:
             return None
-        return Judge.fit(self.predictor.joint, true, self._false(true, self._seen)[0])
+        return Judge.fit(self.predictor.joint, true, self._false(true, self._seen)[0], trees=self._has_negatives)
 
     @cached_property
     def _alone(self) -> Judge:
@@ -86,7 +87,7 @@ class Verdicts:
         true = some(self.graph.statements)
         false, sources = self._false(true)
         replaced = self.graph.find(true)[sources].where((sources >= 0) & (sources % 2 == 0), -1)
-        return Judge.fit(self.predictor.alone, true, false, replaced)
+        return Judge.fit(self.predictor.alone, true, false, replaced, trees=self._has_negatives)
 
     def probabilities(self, statements: Statements) -> Tensor:
         if self.predictor.run.evidence is None:
