@@ -10,6 +10,7 @@ nav:
   - Models: models.md
   - Protocols: protocols.md
   - Results: results.md
+  - The papers as published: papers.md
   - Performance: performance.md
   - The run folder: run-folder.md
   - Limits: limits.md

@@ -64,7 +64,7 @@ def test_replayed_steps_give_the_weights_of_plain_ones(name, preset, statements,
         with torch_only():
             return pykeen_hyper.pipeline(**as_splits(parts), **settings, epochs=1, device="cpu", use_tqdm=False).model
 
-    plain, replay = trained(), cached_property(lambda objective: (objective.is_replayable and Replay(None)) or None)
+    plain, replay = trained(), cached_property(lambda objective: Replay(None) if objective.is_replayable else None)
     replay.__set_name__(Objective, "_replay")
     monkeypatch.setattr(Objective, "_replay", replay)
     monkeypatch.setattr(Tape, "replays", 0)
