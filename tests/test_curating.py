@@ -146,6 +146,12 @@ def test_the_search_for_missing_facts_skips_nothing_better(run, monkeypatch):
     assert whole.probability.is_monotonic_decreasing and whole.reason.str.contains("%").any()
 
 
+def test_an_entity_of_the_wrong_kind_is_false(run):
+    odd = [["person 1", "born in", "university 2"], ["city 1", "born in", "city 2"], ["law", "employer", "person 3"]]
+    assert not run.classify(odd).verdict.any()
+    assert set(run.add(odd).audit(top=8)["head"]) >= {"person 1", "city 1", "law"}
+
+
 def test_given_negatives_move_the_verdicts(run, folder, tmp_path, cli):
     stored = [row for row in rows_of(run.splits.training) if row[1] == "born in"]
     backwards = [row[::-1] for row in stored]

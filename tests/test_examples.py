@@ -7,7 +7,7 @@ import pytest
 EXAMPLES = Path(__file__).parents[1] / "examples"
 EXPECTED = {
     "own_file.py": r"university \d+.*probability.*report\.html",
-    "missing_facts.py": r"treats.*similarity.*cluster",
+    "curate.py": r"treats\(X, Y\) <= .*instead.*prion.*difference.*report\.html",
     "other_bases.py": r"complex: MRR 0\.[6-9].*rotate: MRR 0\.[6-9]",
 }
 

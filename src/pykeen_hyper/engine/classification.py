@@ -20,16 +20,18 @@ _ENOUGH = 30
 _TRIES = 10
 
 
-def corrupt(statements: Statements, known: Statements, entities: int, seed: int) -> tuple[Statements, Tensor]:
+def corrupt(
+    statements: Statements, known: Statements, entities: int, seed: int, *, any_kind: bool = False
+) -> tuple[Statements, Tensor]:
     """A false statement for each true one (Socher et al., 2013), and the mask of those that got one.
 
     The head or the tail becomes an entity that the relation has in that place elsewhere, or any entity if all of those
-    make known triples.
+    make known triples, or with ``any_kind``.
     """
     generator, taken = torch.Generator().manual_seed(seed), triple_keys(known.triples).sort().values
     pool = torch.cat([(2 * known.triples[:, 1] + side) << 32 | known.triples[:, 2 * side] for side in (0, 1)]).unique()
     triples, left = statements.triples.clone(), torch.arange(len(statements))
-    for attempt in range(2 * _TRIES):
+    for attempt in range(_TRIES * any_kind, 2 * _TRIES):
         sides, draws = (torch.randint(limit, left.shape, generator=generator) for limit in (2, 2**62))
         tried = statements.triples[left]
         starts, stops = (torch.searchsorted(pool, (2 * tried[:, 1] + sides + i) << 32) for i in (0, 1))

@@ -9,6 +9,7 @@ import numpy as np
 import pandas as pd
 import torch
 from torch import Tensor
+from torch.nn import functional
 
 from ..engine.classification import Classifier, corrupt, plausibility
 from ..errors import InputError
@@ -18,6 +19,7 @@ from .predictor import Predictor, note_faults
 
 #: The true statements that a classifier with evidence is fitted on
 _LEAST_TRUE, _MOST_TRUE = 30, 6000
+_ODD_EVERY = 6
 
 
 def _qualifier_text(pairs: Sequence[Sequence[str]]) -> str:
@@ -42,7 +44,8 @@ class Verdicts:
             return "Probabilities assume as many false statements as true, like the false ones given for validation."
         return (
             "Probabilities assume that half of all statements are false, each made by replacing the head or tail of "
-            "a true one with an entity that the relation has in that place elsewhere."
+            "a true one with an entity that the relation has in that place elsewhere"
+            + (", or now and then with any entity." if self.predictor.run.evidence else ".")
         )
 
     def _false(
@@ -54,7 +57,10 @@ class Verdicts:
         given = self.splits.false_validation.statements if self.splits.false_validation else true.take(slice(0))
         rows = (~torch.isin(true.triples[:, 1], given.triples[:, 1])).nonzero()[:, 0]
         made, found = corrupt(true.take(rows), known, self.graph.num_entities, seed=0)
-        false, sources = Statements.cat([given, made]), torch.cat([torch.full_like(given.counts, -1), rows[found]])
+        # Without some entities of the wrong kind, evidence would take one that is new to its role for a good sign.
+        odd = true.take(slice(len(true) // _ODD_EVERY if self.predictor.run.evidence else 0))
+        false = Statements.cat([made, given, corrupt(odd, known, self.graph.num_entities, seed=2, any_kind=True)[0]])
+        sources = functional.pad(rows[found], (0, len(false) - len(made)), value=-1)
         kept = usable(false) if usable else torch.ones_like(sources, dtype=torch.bool)
         if not kept.any():
             raise InputError("Every corruption of the true statements is a known fact, so nothing can be calibrated.")
