@@ -141,3 +141,9 @@ def test_a_random_graph_with_mirrors_scores_at_chance():
     factory = StatementFactory.from_labeled_triples([[f"e{h}", f"r{r}", f"e{t}"] for h, r, t in MIRRORED])
     result = pykeen_hyper.pipeline(training=factory, epochs=30, use_tqdm=False)
     assert result.get_metric("mrr") < 0.05  # chance is 0.02
+
+
+def test_values_that_never_repeat_do_not_prevent_a_split():
+    rows = [[f"a{i % 10}", "r", f"b{i // 10}", "id", f"row {i}"] for i in range(100)]
+    parts = StatementFactory.from_labeled_triples(rows).split([0.8, 0.2])
+    assert [part.num_triples for part in parts] == [80, 20]

@@ -12,11 +12,15 @@ from .rules import Rules
 
 
 class Gaps(NamedTuple):
-    """A triple is missing with the probability sigmoid(slope x score + intercept), if a ``share`` of all facts is."""
+    """A logistic curve from a suggestion's score to its probability, if the data lacks a ``share`` more facts."""
 
     slope: float = 1.0
     intercept: float = -2.3
     share: float = 0.1
+
+    def probabilities(self, scores: Tensor) -> Tensor:
+        """The curve is extrapolated for the best suggestions, so it stops short of certainty."""
+        return 0.9 * (self.slope * scores + self.intercept).sigmoid()
 
 
 @dataclass(frozen=True, eq=False)

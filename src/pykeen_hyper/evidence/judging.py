@@ -53,6 +53,8 @@ class Judge:
     """Logistic regression on the features of both sides, with true and false statements weighing the same."""
 
     scores: Scores
+    #: The least and the most of each column that was seen. A straight line says nothing beyond them.
+    limits: np.ndarray
     linear: Any
     trees: Any
 
@@ -72,10 +74,11 @@ class Judge:
         boosted = HistGradientBoostingClassifier(
             learning_rate=0.06, max_iter=150, max_leaf_nodes=12, max_features=0.3, early_stopping=False, **options
         )
-        return cls(scores, linear.fit(columns[:, 1:], truth), boosted.fit(columns, truth) if trees else None)
+        limits = np.stack([columns.min(0), columns.max(0)])
+        return cls(scores, limits, linear.fit(columns[:, 1:], truth), boosted.fit(columns, truth) if trees else None)
 
     def curve(self, judged: Judged) -> Tensor:
-        columns = _columns(judged)
+        columns = _columns(judged).clip(*self.limits)
         logits = self.linear.decision_function(columns[:, 1:])
         if self.trees is not None:
             logits = (logits + 2 * self.trees.decision_function(columns)) / 3

@@ -5,17 +5,12 @@ from typing import NamedTuple
 
 import torch
 from torch import Tensor
-from torch.nn import functional
 
 from ..engine.scoring import require_finite
 from ..graph.queries import Queries
 from ..graph.statements import Statements
-from ..ops.top import top_scores
 from .combiner import Combiner
 from .features import Describer, Prior
-
-#: New entities are placed among this many of the best old ones.
-_RANKED = 64
 
 
 class Judged(NamedTuple):
@@ -40,7 +35,7 @@ class Scores:
 
     @torch.no_grad()
     def __call__(self, queries: Queries) -> Tensor:
-        """An answer that the graph has is certain. Its score is between 0 and 1, in the prior's order."""
+        """An answer that the graph has is certain. Its score is 0 or a little more, in the prior's order."""
         lists, scores, stored, stored_scores = self.describe(queries.to(torch.device("cpu")), self.prior)
         combined = self.combiner(lists)
         scores += (combined[:, -1:] - lists.priors[:, -1:]).nan_to_num(0, 0, 0).to(scores.device)
@@ -94,23 +89,8 @@ class Mixed:
         queries = queries.to(torch.device("cpu"))
         scores, rows = self.alone(queries), (~self.unseen.among(queries.statements)).nonzero()[:, 0]
         if len(rows):
-            alone, joint = scores[rows], self.joint(queries[rows]).cpu()
-            joint = functional.pad(joint, (0, alone.shape[1] - joint.shape[1]))
-            is_stored, is_new = torch.where(self.unseen.entities, alone, joint) > 0, self.unseen.entities
-            old = (part.masked_fill(is_new | is_stored, -torch.inf) for part in (alone, joint))
-            both = joint.index_copy(1, is_new.nonzero()[:, 0], _by_rank(alone[:, is_new], *old))
-            both = both.masked_fill_(is_stored, -torch.inf).log_softmax(1)
-            scores[rows] = both.where(~is_stored, alone.where(is_new, joint))
+            old, new = self.joint(queries[rows]).cpu(), scores[rows][:, self.unseen.entities]
+            left = (-new.exp().where(new < 0, 0).sum(1, keepdim=True)).clamp_min(-0.999999).log1p()
+            old, width = old + left * (old < 0), old.shape[1]
+            scores[rows, :width] = scores[rows, :width].where(self.unseen.entities[:width], old)
         return scores
-
-
-def _by_rank(new: Tensor, alone: Tensor, joint: Tensor) -> Tensor:
-    """The new entities' scores on the joint scale, so that each has the rank that the graph alone gives it.
-
-    The joint scores are sharper, so the probabilities themselves would put too many new entities near the top.
-    """
-    alone, joint = (top_scores(part, _RANKED)[0].clamp_min(-1e4) for part in (alone, joint))
-    above = torch.searchsorted(-alone, -new.contiguous())
-    below = above.clamp_max(alone.shape[1] - 1)
-    ceilings = functional.pad(joint, (1, 0), value=torch.inf).gather(1, above) - 1e-3
-    return (new - alone.gather(1, below) + joint.gather(1, below)).minimum(ceilings + 1e-4 * new.clamp_min(-50))

@@ -36,17 +36,14 @@ def split_rows(
         0, numbers, triple_keys(statements.triples), "amin", include_self=False
     )
     turns = keys.argsort()[torch.randperm(len(firsts), generator=generator)].argsort()[numbers]
-    qualifier_turns = turns[statements.owners]
-    needed = torch.zeros(len(firsts), dtype=torch.bool)
-    for ids, mentions in (
-        (statements.entities, torch.cat([turns, turns, qualifier_turns])),
-        (statements.relations, torch.cat([turns, qualifier_turns])),
-    ):
-        earliest = ids.new_full((int(ids.max()) + 1,), len(firsts)).scatter_reduce_(0, ids, mentions, "amin")
-        needed[earliest[earliest < len(firsts)]] = True
+    qualifier_turns, main_turns = turns[statements.owners], torch.cat([turns, turns])
+    needed = _first_mentions(statements.relations, torch.cat([turns, qualifier_turns]), len(firsts))
     needed[turns[torch.isin(family[: len(statements)], family[len(statements) :])]] = True
+    everyone = needed | _first_mentions(statements.entities, torch.cat([main_turns, qualifier_turns]), len(firsts))
+    if (~everyone).sum() < len(shares) - 1:  # as where each statement has a value of its own, which teaches nothing
+        everyone = needed | _first_mentions(statements.entities[: len(main_turns)], main_turns, len(firsts))
 
-    free = (~needed).nonzero()[:, 0].flip(0)
+    free = (~everyone).nonzero()[:, 0].flip(0)
     taken = turns.bincount()[free].cumsum(0)
     wanted = torch.tensor(shares[1:], dtype=torch.float64) * len(statements)
     if len(free) < len(wanted):
@@ -61,6 +58,12 @@ def split_rows(
         stop = min(max(stop, start + 1), len(free) - (len(wanted) - part))
         parts[free[start:stop]], start = part, stop
     return [(parts[turns] == part).nonzero()[:, 0] for part in range(len(shares))]
+
+
+def _first_mentions(ids: Tensor, turns: Tensor, count: int) -> Tensor:
+    """Whether each of ``count`` turns is the first to mention some id."""
+    earliest = ids.new_full((int(ids.max()) + 1,), count).scatter_reduce_(0, ids, turns, "amin")
+    return earliest.bincount(minlength=count + 1)[:count] > 0
 
 
 def held_out_share(statements: int) -> float:

@@ -110,7 +110,7 @@ def edge_to(starts: Array, neighbours: Array, barred: Array, segment: int, entit
 
 
 @part
-def way_back(starts: Array, backs: Array, lost: Array, edge: int) -> float:
+def way_back(starts: Array, backs: Array, lost: Array, edge: int) -> Any:
     """The probability that a step from the edge's end, along the reverse kind, takes this edge."""
     return np.float32(1) / np.float32(starts[backs[edge] + 1] - starts[backs[edge]] - lost[backs[edge]])
 

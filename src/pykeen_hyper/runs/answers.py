@@ -174,7 +174,7 @@ def missing(predictor: Predictor, relation: str | None, *, top: int, candidates:
     table["score"] = scores.numpy()
     if evidence:
         answers = found.gather(1, 2 * (slots[:, None] != HEAD))
-        table["probability"] = (evidence.gaps.slope * scores + evidence.gaps.intercept).sigmoid().numpy()
+        table["probability"] = evidence.gaps.probabilities(scores).numpy()
         table["reason"] = best_reasons(
             predictor, Queries.of(Statements.from_triples(found), slots), answers, own[:, None]
         )[:, 0]
