@@ -50,19 +50,23 @@ def _columns(judged: Judged) -> np.ndarray:
 
 @dataclass(frozen=True)
 class Judge:
-    """Logistic regression on the features of both sides, with true and false statements weighing the same."""
+    """Logistic regression and boosted trees on the features of both sides. True and false weigh the same.
+
+    The line ranks better, and the trees keep it from approving a statement that is unlike all those seen.
+    """
 
     scores: Scores
     #: The least and the most of each column that was seen. A straight line says nothing beyond them.
     limits: np.ndarray
     linear: Any
     trees: Any
+    trees_share: float
 
     @classmethod
     def fit(
-        cls, scores: Scores, true: Statements, false: Statements, barred: Tensor | None = None, *, trees: bool
+        cls, scores: Scores, true: Statements, false: Statements, barred: Tensor | None = None, *, made: bool
     ) -> Self:
-        """``trees`` help with a user's false statements. On made ones, they mostly learn how those were made."""
+        """If the false statements were ``made``, the trees have less say, as they also learn how that was done."""
         from sklearn.ensemble import HistGradientBoostingClassifier
         from sklearn.linear_model import LogisticRegression
         from sklearn.pipeline import make_pipeline
@@ -75,14 +79,14 @@ class Judge:
             learning_rate=0.06, max_iter=150, max_leaf_nodes=12, max_features=0.3, early_stopping=False, **options
         )
         limits = np.stack([columns.min(0), columns.max(0)])
-        return cls(scores, limits, linear.fit(columns[:, 1:], truth), boosted.fit(columns, truth) if trees else None)
+        return cls(
+            scores, limits, linear.fit(columns[:, 1:], truth), boosted.fit(columns, truth), 0.5 if made else 0.75
+        )
 
     def curve(self, judged: Judged) -> Tensor:
         columns = _columns(judged).clip(*self.limits)
-        logits = self.linear.decision_function(columns[:, 1:])
-        if self.trees is not None:
-            logits = (logits + 2 * self.trees.decision_function(columns)) / 3
-        return torch.from_numpy(logits).double().sigmoid()
+        line, trees = self.linear.decision_function(columns[:, 1:]), self.trees.decision_function(columns)
+        return torch.from_numpy(line + self.trees_share * (trees - line)).double().sigmoid()
 
     def probabilities(self, statements: Statements) -> Tensor:
         return torch.cat([self.curve(judged) for judged in judge_all(self.scores, statements)])

@@ -85,7 +85,7 @@ class Verdicts:
         held_out = self.splits.validation and self.splits.validation.statements
         if not held_out or len(true := some(held_out.take(self._seen(held_out)))) < _LEAST_TRUE:
             return None
-        return Judge.fit(self.predictor.joint, true, self._false(true, self._seen)[0], trees=self._has_negatives)
+        return Judge.fit(self.predictor.joint, true, self._false(true, self._seen)[0], made=not self._has_negatives)
 
     @cached_property
     def _alone(self) -> Judge:
@@ -93,7 +93,7 @@ class Verdicts:
         true = some(self.graph.statements)
         false, sources = self._false(true)
         replaced = self.graph.find(true)[sources].where((sources >= 0) & (sources % 2 == 0), -1)
-        return Judge.fit(self.predictor.alone, true, false, replaced, trees=self._has_negatives)
+        return Judge.fit(self.predictor.alone, true, false, replaced, made=not self._has_negatives)
 
     def probabilities(self, statements: Statements) -> Tensor:
         if self.predictor.run.evidence is None:
