@@ -6,8 +6,10 @@ nav:
   - First steps: index.md
   - Your own data: data.md
   - Using a run: runs.md
+  - Keeping a graph: curating.md
   - From PyKEEN: pykeen.md
   - Models: models.md
+  - Evidence: evidence.md
   - Protocols: protocols.md
   - Results: results.md
   - The papers as published: papers.md
