@@ -10,6 +10,7 @@ from helpers import SMALL_HRS, rows_of
 import pykeen_hyper
 from pykeen_hyper import InputError, load
 from pykeen_hyper.graph.synthetic import campus_rows
+from pykeen_hyper.reading.lists import read_labels
 from pykeen_hyper.runs.report import calibration
 
 KINDS = {
@@ -257,3 +258,12 @@ def test_compare_is_paired_and_refuses_other_data(run, folder, tmp_path, cli):
     assert worse["low"] < worse["difference"] < worse["high"] < 0
     with pytest.raises(InputError, match="other test facts"):
         pykeen_hyper.compare([run, pykeen_hyper.train(tmp_path / "other", random_seed=1, **options)])
+
+
+@pytest.mark.parametrize(
+    "text",
+    ["Q1\nSmith, J\n", '"Q1"\r\n\r\n"Smith, J"\r\n', 'Q1;x\n"Smith, J";"two\nlines"\n', '"12 inch\nQ1\nSmith, J\n'],
+)
+def test_lists_as_users_save_them(text, tmp_path):
+    (tmp_path / "list.txt").write_text(text, newline="")
+    assert read_labels(tmp_path / "list.txt", {"Q1", "Smith, J"})[-2:] == ["Q1", "Smith, J"]

@@ -21,28 +21,27 @@ def _lines(path: str | PathLike[str]) -> Iterator[list[str]]:
         raise InputError(f"{path}, line {error.line}: {str(error).partition(' or name its')[0]}.") from error
 
 
-def _delimiter(lines: list[str]) -> str:
+def _rows(lines: list[str]) -> list[tuple[int, list[str]]]:
+    """The delimiter is the first that most lines have."""
     filled = [line for line in lines[:100] if line.strip()]
-    return next((mark for mark in "\t;,|" if all(mark in line for line in filled)), "\t")
-
-
-def _fields(line: str, delimiter: str) -> list[str]:
-    """Each line stands alone, so that a stray quote cannot swallow the next."""
-    return [field.strip() for field in next(csv.reader([line.strip()], delimiter=delimiter, skipinitialspace=True))]
+    mark = next((mark for mark in "\t;,|" if 2 * sum(mark in line for line in filled) > len(filled)), "\t")
+    reader = csv.reader(lines, delimiter=mark, skipinitialspace=True)
+    rows = [(reader.line_num, [field.strip() for field in row]) for row in reader]
+    if mark == "\t" and len(rows) < len(lines):  # a quote in a plain list is part of its label
+        rows = [(number, [field.strip() for field in line.split(mark)]) for number, line in enumerate(lines, 1)]
+    return [(number, row) for number, row in rows if any(row)]
 
 
 def read_labels(path: str | PathLike[str], known: Container[str]) -> list[str]:
     """A label on each line: the whole line if that is a known one, and otherwise its first field."""
     with _lines(path) as lines:
-        delimiter, texts = _delimiter(lines), filter(None, map(str.strip, lines))
-        return [text if text in known else _fields(text, delimiter)[0] for text in texts]
+        return [whole if (whole := lines[number - 1].strip()) in known else row[0] for number, row in _rows(lines)]
 
 
 def read_names(path: str | PathLike[str]) -> list[tuple[str, str]]:
     """The first two fields of each row."""
     with _lines(path) as lines:
-        delimiter = _delimiter(lines)
-        rows = [(number, row) for number, line in enumerate(lines, 1) if len(row := _fields(line, delimiter)) > 1]
+        rows = [(number, row) for number, row in _rows(lines) if len(row) > 1]
         if not rows:
             raise LineError(1, "each line needs an id and its name, with a tab or a comma between them")
         if longer := [number for number, row in rows if len(row) > len(rows[0][1])]:

@@ -28,7 +28,9 @@ def names_in(source: NameSource, vocabulary: Vocabulary) -> dict[str, str]:
     labels = {normal(label): label for ids in (vocabulary.relations, vocabulary.entities) for label in ids}
     names = {labels[key]: normal(name) for raw, name in reversed(pairs) if name and (key := normal(raw)) in labels}
     if not names:
-        raise InputError(f"None of the {len(pairs):,} ids that have a name is an entity or a relation of the run.")
+        raise InputError(
+            f"None of the {len(pairs):,} ids is an entity or a relation of the run. Give each id before its name."
+        )
     return names
 
 
