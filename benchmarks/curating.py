@@ -78,29 +78,27 @@ def newcomers(name):
 def planted(splits):
     """2% of the training facts get another tail of their relation. Returns all facts, and which are false."""
     true, generator = splits.training.statements, torch.Generator().manual_seed(0)
-    triples, known = true.triples.clone(), triple_keys(Statements.cat(splits.facts).triples)
+    triples, known = true.triples.clone(), Statements.cat(splits.facts).triples
     for row in torch.randperm(len(true), generator=generator)[: len(true) // 50].tolist():
         tails = true.triples[true.triples[:, 1] == triples[row, 1], 2].unique()
         options = triples[row].repeat(len(tails), 1).index_copy_(1, torch.tensor(2), tails[:, None])
-        options = options[~torch.isin(triple_keys(options), known[known_rows(splits, triples[row, 0])])]
+        options = options[~torch.isin(options[:, 2], known[(known[:, :2] == triples[row, :2]).all(1), 2])]
         triples[row] = options[torch.randint(len(options), (), generator=generator)] if len(options) else triples[row]
     return Statements.from_triples(triples), (triples != true.triples).any(1)
 
 
-def known_rows(splits, head):
-    return torch.cat([part.triples[:, 0] for part in splits.facts]) == head
-
-
 def errors(name):
+    """The model has no part in `audit`, so one epoch of it is enough."""
     splits = dataset(name)
     facts, is_false = planted(splits)
-    run = train(training=splits.training.with_statements(facts), validation=splits.validation, testing=splits.testing)
+    parts = {"validation": splits.validation, "testing": splits.testing, "model": "DistMult", "epochs": 1}
+    run = train(training=splits.training.with_statements(facts), **parts)
     start, table = time.perf_counter(), run.audit(top=None)
     took, false = time.perf_counter() - start, set(map(tuple, rows_of(splits.training, facts.take(is_false))))
     wrong = np.array([fact in false for fact in zip(table["head"], table.relation, table["tail"], strict=True)])
-    print_row("data", "AUC", "planted among the first 100", "seconds", "seconds of training")
+    print_row("data", "AUC", "planted among the first 100", "seconds")
     auc = roc_auc_score(wrong, -table.probability)
-    print_row(name, f"{auc:.3f}", wrong[:100].sum(), round(took), round(run.metrics["train_seconds"]))
+    print_row(name, f"{auc:.3f}", wrong[:100].sum(), round(took))
 
 
 def negatives(run, folder):
