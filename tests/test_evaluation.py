@@ -8,12 +8,14 @@ from pykeen.triples import TriplesFactory
 
 from pykeen_hyper import HyperEvaluator, InputError, StatementFactory
 from pykeen_hyper.bridge.splits import Splits
+from pykeen_hyper.engine.baseline import frequency_baseline
 from pykeen_hyper.engine.classification import best_threshold, corrupt
 from pykeen_hyper.engine.protocol import Protocol
 from pykeen_hyper.graph.keys import triple_keys
 from pykeen_hyper.graph.statements import Statements
 from pykeen_hyper.ops.top import top_scores
-from pykeen_hyper.runs.metrics import baseline_metrics
+from pykeen_hyper.runs.metrics import ranks_of
+from pykeen_hyper.runs.predictor import Predictor, RunParts
 
 
 def evaluate(evaluator, model, parts, **options):
@@ -108,7 +110,11 @@ def test_the_frequency_baseline_by_hand():
     training = [row.split() for row in ("a r x", "b r x", "c r y", "d s c")]
     splits = Splits.of(*StatementFactory.from_paths(training, [["d", "r", "y"]]))
     # The tail y is behind x. The head d is behind a, b and x, and ties with y; c is filtered.
-    assert baseline_metrics(splits, Protocol(), splits.validation.statements)["mr"] == (2 + 4.5) / 2
+    predictor = Predictor(RunParts(None, splits, Protocol(), {}, {}))
+    assert ranks_of(frequency_baseline(predictor.graph), predictor, splits.validation.statements).tolist() == [
+        [4.5],
+        [2],
+    ]
 
 
 def test_the_best_threshold_by_hand():
