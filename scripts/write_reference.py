@@ -68,7 +68,7 @@ def api():
 
 def commands():
     yield from ("# Commands", NOTE, "Results go to standard output, and progress and notes to standard error.")
-    program = click.Context(main, info_name="pykeen-hyper", terminal_width=WIDTH)
+    program = click.Context(main, info_name="pykeen-hyper", terminal_width=WIDTH, **main.context_settings)
     for name, command in main.commands.items():
         yield f"## `{name}`"
         yield f"```text\n{command.get_help(click.Context(command, program, name))}\n```"

@@ -102,12 +102,7 @@ def test_a_whitelist_applies_to_the_model_and_the_baseline_alike(triples):
     listed = pykeen_hyper.Run.from_result(
         pykeen_hyper.pipeline(**usual, evaluation_relation_whitelist=["born in"])
     ).metrics
-    expected = evaluate(
-        whole.predictor.ranker,
-        whole.splits,
-        whole.protocol,
-        triples[2].new_with_restriction(relations=["born in"]).statements,
-    )
+    expected = evaluate(whole.predictor, triples[2].new_with_restriction(relations=["born in"]).statements)
     for name in ("test", "baseline"):
         assert listed[name] == pytest.approx(expected[name], rel=1e-5) != whole.metrics[name]
     assert listed["untested_relations"] == ["educated at", "employer", "field of work", "located in"]

@@ -83,9 +83,11 @@ class Judge:
             scores, limits, linear.fit(columns[:, 1:], truth), boosted.fit(columns, truth), 0.5 if made else 0.75
         )
 
-    def curve(self, judged: Judged) -> Tensor:
+    def curve(self, judged: Judged, *, fitted_on: bool = False) -> Tensor:
+        """Trees remember the statements that they were ``fitted_on``, so the line alone judges those."""
         columns = _columns(judged).clip(*self.limits)
-        line, trees = self.linear.decision_function(columns[:, 1:]), self.trees.decision_function(columns)
+        line = self.linear.decision_function(columns[:, 1:])
+        trees = line if fitted_on else self.trees.decision_function(columns)
         return torch.from_numpy(line + self.trees_share * (trees - line)).double().sigmoid()
 
     def probabilities(self, statements: Statements) -> Tensor:

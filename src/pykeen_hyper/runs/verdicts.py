@@ -19,7 +19,7 @@ from .predictor import Predictor, note_faults
 
 #: The true statements that a classifier with evidence is fitted on
 _LEAST_TRUE, _MOST_TRUE = 30, 6000
-_ODD_EVERY = 6
+_ODD_EVERY = 10
 
 
 def _qualifier_text(pairs: Sequence[Sequence[str]]) -> str:
@@ -58,8 +58,12 @@ class Verdicts:
         rows = (~torch.isin(true.triples[:, 1], given.triples[:, 1])).nonzero()[:, 0]
         made, found = corrupt(true.take(rows), known, self.graph.num_entities, seed=0)
         # Without some entities of the wrong kind, evidence would take one that is new to its role for a good sign.
-        odd = true.take(slice(len(true) // _ODD_EVERY if self.predictor.run.evidence else 0))
-        false = Statements.cat([made, given, corrupt(odd, known, self.graph.num_entities, seed=2, any_kind=True)[0]])
+        odd = [true.take(slice(len(true) // _ODD_EVERY if self.predictor.run.evidence else 0))]
+        for seed in (2, 3, 4):  # the last has mostly had both ends replaced
+            odd.append(
+                corrupt(odd[-1], Statements.cat([known, odd[-1]]), self.graph.num_entities, seed, any_kind=True)[0]
+            )
+        false = Statements.cat([made, given, odd[1], odd[3]])
         sources = functional.pad(rows[found], (0, len(false) - len(made)), value=-1)
         kept = usable(false) if usable else torch.ones_like(sources, dtype=torch.bool)
         if not kept.any():
@@ -133,7 +137,10 @@ class Verdicts:
 
     def audit(self, facts: Statements, top: int | None) -> pd.DataFrame:
         """The model is left out, since it cannot forget a fact that it was trained on."""
-        parts = [(self._alone.curve(judged), *likelier(judged)) for judged in judge_all(self.predictor.alone, facts)]
+        parts = [
+            (self._alone.curve(judged, fitted_on=True), *likelier(judged))
+            for judged in judge_all(self.predictor.alone, facts)
+        ]
         probabilities, rivals, sides = map(torch.cat, zip(*parts, strict=True))
         order = probabilities.argsort(stable=True)[:top]
         labelled = list(self.splits.training.with_statements(facts.take(order), inverse=False).labelled())
