@@ -36,9 +36,10 @@ def read(path):
 
 def ranking_cells(folder):
     if (metrics := read(folder / "metrics.json")) is None:
-        return "not run", "", "", "", ""
+        return "not run", "", "", "", "", ""
     test = metrics["test"]
     return (
+        f"{metrics['model_only']['mrr']:.3f}",
         *(f"{test[name]:.3f}" for name in ("mrr", "hits@1", "hits@10")),
         metrics["epochs"],
         f"{metrics['train_seconds'] / 60:.1f}",
@@ -52,7 +53,7 @@ def header(*names):
 
 
 def print_tables(out):
-    measured = ("MRR", "Hits@1", "Hits@10", "epochs", "minutes")
+    measured = ("the model alone", "MRR", "Hits@1", "Hits@10", "epochs", "minutes")
     header("`DATA`", "`PROTOCOL`", "published MRR", *measured)
     for name, published in TRANSFORMER.items():
         for protocol in ("paper", "default"):
@@ -62,9 +63,9 @@ def print_tables(out):
                 published if protocol == "paper" else "",
                 *ranking_cells(out / f"{name}-{protocol}"),
             )
-    header("`SETTING`", "published MRR", *measured[:3])
+    header("`SETTING`", "published MRR", measured[0])
     for name, (setting, published) in ABLATIONS.items():
-        print_row(f"`{setting}`", published or "", *ranking_cells(out / f"ablation-{name}")[:3])
+        print_row(f"`{setting}`", published or "", *ranking_cells(out / f"ablation-{name}")[:1])
     header("`DATA`", "`MODEL`", "published MRR", *measured)
     for name, figures in HRS.items():
         for model, published in zip(MODELS, figures, strict=True):

@@ -31,7 +31,11 @@ def commands():
         for protocol in ("paper", "default"):
             yield f"{name}-{protocol}", f"--dataset {name} --protocol {protocol}"
     for name, (setting, _) in ABLATIONS.items():
-        yield f"ablation-{name}", f"--dataset wd50k100 --protocol paper --epochs {ABLATION_EPOCHS} --set {setting}"
+        yield (
+            f"ablation-{name}",
+            f"--dataset wd50k100 --protocol paper --epochs {ABLATION_EPOCHS} --no-evidence --set {setting}",
+        )
+    yield "codexsmall-DistMultHRS", "--dataset codexsmall"
     for name in HRS | CLASSIFICATION:
         for model in MODELS:
             yield f"{name}-{model}", f"--dataset {name} --model {model}"

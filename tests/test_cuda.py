@@ -50,6 +50,7 @@ def test_replayed_steps_give_exactly_the_weights_of_plain_ones(name, preset, par
     def trained():
         return pykeen_hyper.pipeline(**as_splits(parts), **settings, epochs=3, device="cuda", use_tqdm=False)
 
+    monkeypatch.setenv("PYKEEN_HYPER_CUDA_GRAPHS", "1")
     replays, original = [], torch.cuda.CUDAGraph.replay
     monkeypatch.setattr(torch.cuda.CUDAGraph, "replay", lambda graph: replays.append(original(graph)))
     replayed = trained()

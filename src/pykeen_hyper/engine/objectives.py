@@ -1,5 +1,6 @@
 """Objectives that score each query against candidates which the whole batch shares."""
 
+import os
 from abc import ABC, abstractmethod
 from collections.abc import Iterator
 from functools import cached_property
@@ -65,7 +66,9 @@ class Objective(ABC):
 
     @cached_property
     def _replay(self) -> Replay | None:
-        return Replay(self.model.device) if self.is_replayable and self.model.device.type == "cuda" else None
+        """A recording that fails cannot be undone, and none has run on a GPU yet, so it must be asked for."""
+        wanted = os.environ.get("PYKEEN_HYPER_CUDA_GRAPHS") == "1"
+        return Replay(self.model.device) if wanted and self.is_replayable and self.model.device.type == "cuda" else None
 
 
 class Batch(NamedTuple):
