@@ -39,6 +39,7 @@ def measure(model, entities, device):
             training=factory,
             model=model,
             epochs=1,
+            evidence=False,
             device=device,
             use_tqdm=False,
         ).metrics

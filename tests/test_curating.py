@@ -150,7 +150,8 @@ def test_the_search_for_missing_facts_skips_nothing_better(run, monkeypatch):
 def test_an_entity_of_the_wrong_kind_is_false(run):
     odd = [["person 1", "born in", "university 2"], ["city 1", "born in", "city 2"], ["law", "employer", "person 3"]]
     assert not run.classify(odd).verdict.any()
-    assert set(run.add(odd).audit(top=8)["head"]) >= {"person 1", "city 1", "law"}
+    audited = run.add(odd).audit(top=None).set_index(["head", "relation", "tail"]).probability
+    assert audited.median() > 0.5 and all(audited[tuple(row)] < 0.25 for row in odd)
 
 
 def test_given_negatives_move_the_verdicts(run, folder, tmp_path, cli):

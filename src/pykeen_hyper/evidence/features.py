@@ -13,7 +13,7 @@ from .. import kernels
 from ..graph.answers import example_keys, matches
 from ..graph.edges import ROLES_PER_RELATION
 from ..graph.graph import Graph
-from ..graph.keys import group, statement_keys
+from ..graph.keys import statement_keys
 from ..graph.queries import Examples, Queries
 from ..graph.statements import offsets_of
 from ..ops.dispatch import launch
@@ -93,9 +93,7 @@ def stored_answers(queries: Queries, graph: Graph) -> tuple[Tensor, Tensor]:
     keys, answers, families = graph.index(_stored)
     rows, places = matches(keys, statement_keys(queries.statements))
     kept = families[places] != barred_families(queries, graph)[rows]
-    rows, answers = rows[kept], answers[places[kept]].long()
-    firsts = group(rows << 32 | answers)[0]
-    return rows[firsts], answers[firsts]
+    return rows[kept], answers[places[kept]].long()
 
 
 class Describer:

@@ -16,6 +16,7 @@ from .scores import Judged, Scores
 
 #: Statements whose features are held at once
 _CHUNK = 2**15
+_FOLDS = 3
 
 
 def judge_all(scores: Scores, statements: Statements, barred: Tensor | None = None) -> Iterator[Judged]:
@@ -56,8 +57,9 @@ class Judge:
     """
 
     scores: Scores
-    #: The least and the most of each column that was seen. A straight line says nothing beyond them.
-    limits: np.ndarray
+    #: What it was fitted on
+    columns: np.ndarray
+    truth: np.ndarray
     linear: Any
     trees: Any
     trees_share: float
@@ -78,17 +80,31 @@ class Judge:
         boosted = HistGradientBoostingClassifier(
             learning_rate=0.06, max_iter=150, max_leaf_nodes=12, max_features=0.3, early_stopping=False, **options
         )
-        limits = np.stack([columns.min(0), columns.max(0)])
         return cls(
-            scores, limits, linear.fit(columns[:, 1:], truth), boosted.fit(columns, truth), 0.5 if made else 0.75
+            scores,
+            columns,
+            truth,
+            linear.fit(columns[:, 1:], truth),
+            boosted.fit(columns, truth),
+            0.5 if made else 0.75,
         )
 
-    def curve(self, judged: Judged, *, fitted_on: bool = False) -> Tensor:
-        """Trees remember the statements that they were ``fitted_on``, so the line alone judges those."""
-        columns = _columns(judged).clip(*self.limits)
+    def _blend(self, columns: np.ndarray, trees: np.ndarray) -> Tensor:
         line = self.linear.decision_function(columns[:, 1:])
-        trees = line if fitted_on else self.trees.decision_function(columns)
         return torch.from_numpy(line + self.trees_share * (trees - line)).double().sigmoid()
+
+    def curve(self, judged: Judged) -> Tensor:
+        columns = _columns(judged).clip(self.columns.min(0), self.columns.max(0))  # a line says nothing beyond them
+        return self._blend(columns, self.trees.decision_function(columns))
 
     def probabilities(self, statements: Statements) -> Tensor:
         return torch.cat([self.curve(judged) for judged in judge_all(self.scores, statements)])
+
+    def of_true(self) -> Tensor:
+        """The probabilities of the true statements that it was fitted on, each from trees that have not seen it."""
+        from sklearn.model_selection import cross_val_predict
+
+        trees = np.zeros(len(self.truth))
+        if min(self.truth.sum(), (~self.truth).sum()) >= _FOLDS:
+            trees = cross_val_predict(self.trees, self.columns, self.truth, cv=_FOLDS, method="decision_function")
+        return self._blend(self.columns[self.truth], trees[self.truth])

@@ -27,8 +27,8 @@ def _qualifier_text(pairs: Sequence[Sequence[str]]) -> str:
 
 
 def some(statements: Statements, most: int = _MOST_TRUE) -> Statements:
-    """A seeded draw."""
-    return statements.take(torch.randperm(len(statements), generator=torch.Generator().manual_seed(0))[:most])
+    """A seeded draw. The seed is an unusual one, so that the draw is not the one that picked a user's own sample."""
+    return statements.take(torch.randperm(len(statements), generator=torch.Generator().manual_seed(918_273))[:most])
 
 
 class Verdicts:
@@ -137,11 +137,12 @@ class Verdicts:
 
     def audit(self, facts: Statements, top: int | None) -> pd.DataFrame:
         """The model is left out, since it cannot forget a fact that it was trained on."""
-        parts = [
-            (self._alone.curve(judged, fitted_on=True), *likelier(judged))
-            for judged in judge_all(self.predictor.alone, facts)
-        ]
+        parts = [(self._alone.curve(judged), *likelier(judged)) for judged in judge_all(self.predictor.alone, facts)]
         probabilities, rivals, sides = map(torch.cat, zip(*parts, strict=True))
+        # The calibration took some stored facts to be true, and must not vouch for those.
+        ids, drawn = self.graph.find(facts), self.graph.find(some(self.graph.statements))
+        fair = torch.zeros(len(self.graph), dtype=torch.float64).index_put_((drawn,), self._alone.of_true())
+        probabilities = fair[ids].where(torch.isin(ids, drawn), probabilities)
         order = probabilities.argsort(stable=True)[:top]
         labelled = list(self.splits.training.with_statements(facts.take(order), inverse=False).labelled())
         table = pd.DataFrame([fact[:3] for fact in labelled], columns=["head", "relation", "tail"])
