@@ -3,6 +3,7 @@
 import ctypes
 import importlib
 import random
+import subprocess
 import sys
 from pathlib import Path
 from unittest import mock
@@ -130,3 +131,13 @@ def test_no_float64_reaches_the_device(model, options, statements, triples):
         summarise(rank(ranker, Examples.every(triples[2].statements), None).realistic)
         with pytest.raises(AssertionError):
             torch.ones(1).double()
+
+
+def test_every_kernel_loads_where_numba_finds_no_place_for_its_cache():
+    script = (
+        "import numba.core.caching, pykeen_hyper.kernels as kernels\n"
+        "def refuse(*_): raise RuntimeError('no locator available')\n"
+        "numba.core.caching.Cache.__init__ = refuse\n"
+        "[getattr(kernels, name) for name in kernels.__all__]"
+    )
+    subprocess.run([sys.executable, "-c", script], check=True)

@@ -3,16 +3,17 @@
 Every step looks at a fixed number of edges at most, so a hub costs no more than that.
 """
 
+from functools import partial
 from typing import Any, NamedTuple
 
-import numba
 import numpy as np
 from numba.extending import register_jitable
 
+from . import compiling
 from .simd import Array
 
 # These functions allocate nothing. Without reference counts they compile and run several times faster.
-kernel = numba.njit(nogil=True, cache=True, error_model="numpy", _nrt=False)
+kernel = partial(compiling.kernel, _nrt=False)
 part = register_jitable(error_model="numpy", _nrt=False)
 
 #: The entities that a walk keeps after each step
