@@ -4,6 +4,7 @@ import logging
 import os
 from collections.abc import Collection, Mapping
 from dataclasses import dataclass, field, replace
+from functools import cached_property
 from typing import Any, Self
 
 import torch
@@ -12,13 +13,14 @@ from pykeen.triples import CoreTriplesFactory
 from torch import Tensor
 
 from ..errors import InputError
+from ..graph.graph import Graph
 from ..graph.keys import statement_keys, triple_keys
 from ..graph.mirrors import find_mirrors
 from ..graph.splitting import held_out_share, split_rows
 from ..graph.statements import Statements
 from ..reading.layout import stored_layout
 from .factory import StatementFactory
-from .owners import require_same_vocabulary, statements_of
+from .owners import graph_of, require_same_vocabulary, statements_of
 
 logger = logging.getLogger(__name__)
 
@@ -99,6 +101,16 @@ class Splits:
     def facts(self) -> list[Statements]:
         """All that is known to be true."""
         return [part.statements for name, part in self.named().items() if not name.startswith("false_")]
+
+    @property
+    def fitted_on(self) -> Statements:
+        """The training and validation facts."""
+        return Statements.cat([part.statements for part in (self.training, self.validation) if part])
+
+    @cached_property
+    def graph(self) -> Graph:
+        """The training facts. Every run that has these splits shares its indexes."""
+        return replace(graph_of(self.training), mirrors=self.mirrors)
 
     @property
     def missing(self) -> list[str]:

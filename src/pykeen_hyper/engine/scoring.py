@@ -111,7 +111,7 @@ class Ranker:
         queries = queries.to(self.device)
         keys = statement_keys(queries.statements, ordered=True)
         firsts, numbers = group(keys if queries.barred is None else combine(keys, queries.barred))
-        by_relation = (2 * queries.triples[firsts, 1] + queries.flipped[firsts]).argsort(stable=True)
+        by_relation = queries[firsts].by_relation()
         firsts, (numbers, asked) = firsts[by_relation], by_relation.argsort()[numbers].sort()
         starts = range(0, len(firsts), self.batch_size)
         bounds = offsets_of(numbers.bincount())[[*starts, len(firsts)]].tolist()

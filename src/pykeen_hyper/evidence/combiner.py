@@ -13,7 +13,9 @@ from ..ops.rows import gather
 from .features import Shortlists
 
 _HIDDEN, _NARROW = 64, 32
-_BATCH = 64
+_BATCH, _RATE = 64, 0.01
+#: After this many steps, a step reads only so many places of each shortlist.
+_WHOLE_STEPS, _DRAWN = 80, 24
 
 
 class Cases(NamedTuple):
@@ -22,7 +24,7 @@ class Cases(NamedTuple):
     shortlists: Shortlists
     answers: Tensor
 
-    def take(self, rows: Tensor) -> Self:
+    def take(self, rows: Tensor | slice) -> Self:
         return type(self)(Shortlists(*(part[rows] for part in self.shortlists)), self.answers[rows])
 
 
@@ -53,29 +55,54 @@ class Combiner(nn.Module):
         own = gather(self.by_role, shortlists.roles.clamp_max(len(self.by_role) - 1))
         bias, last, trust = own.split([_HIDDEN, _NARROW, 1], dim=1)
         hidden = (shortlists.features.float() @ self.first.T).add_((self.first_bias + bias)[:, None]).relu_()
-        hidden = functional.linear(hidden, self.second, self.second_bias).relu()
-        is_open = shortlists.priors > -torch.inf
-        scores = (hidden @ (self.last + last)[..., None])[..., 0] + (self.trust + trust) * shortlists.priors.clamp_min(
-            -30
-        )
+        hidden = functional.linear(hidden, self.second, self.second_bias).relu_()
+        priors, is_open = shortlists.priors.clamp_min(-30), shortlists.priors > -torch.inf
+        scores = ((self.last + last)[:, None] @ hidden.mT)[:, 0] + (self.trust + trust) * priors
         return scores.where(is_open, -1e9).log_softmax(1).where(is_open, -torch.inf)
 
-    def loss(self, cases: Cases) -> Tensor:
-        return functional.nll_loss(self(cases.shortlists), cases.answers)
+    def sampled_loss(self, cases: Cases, rows: Tensor, odds: Tensor, generator: torch.Generator) -> Tensor:
+        """The cross-entropy of some cases, from a few places of each, which are drawn by their ``odds``.
+
+        This is priority sampling: a place that was unlikely to be drawn also stands for those that were not.
+        """
+        priorities = odds / torch.empty_like(odds).uniform_(1e-9, 1, generator=generator)
+        priorities, places = priorities.scatter_(1, cases.answers[rows, None], torch.inf).topk(_DRAWN + 1)
+        places, lists = places[:, :-1], cases.shortlists
+        weights = (priorities[:, -1:] / odds.gather(1, places)).nan_to_num(1).clamp_min(1)
+        weights[:, 0] = 1
+        flat = (rows[:, None] * odds.shape[1] + places).flatten()
+        features = lists.features.flatten(0, 1).index_select(0, flat).unflatten(0, places.shape)
+        drawn = Shortlists(places, features, lists.priors[rows].gather(1, places), lists.roles[rows])
+        return -(self(drawn) + weights.log()).log_softmax(1)[:, 0].mean()
+
+    @torch.no_grad()
+    def _odds(self, cases: Cases) -> Tensor:
+        """Flatter than its probabilities, which will still change."""
+        parts = (cases.take(slice(start, start + _BATCH)) for start in range(0, len(cases.answers), _BATCH))
+        return torch.cat([self(part.shortlists) for part in parts]).mul_(0.7).exp_()
 
     @torch.enable_grad()
-    def fit(self, cases: Cases, generator: torch.Generator, *, epochs: float, rate: float, decay: float = 1.0) -> Self:
-        """A copy that is trained on the cases, with a rate that falls to zero."""
+    def fit(self, cases: Cases, generator: torch.Generator, *, epochs: float) -> Self:
+        """A copy that is trained on the cases, with a rate that falls to zero.
+
+        Its first steps read whole shortlists, and show which few places matter.
+        """
         fitted, count = copy.deepcopy(self).requires_grad_(), len(cases.answers)
         shared = [values for values in fitted.parameters() if values is not fitted.by_role]
-        groups = [{"params": shared, "weight_decay": 0.0}, {"params": [fitted.by_role], "weight_decay": decay}]
-        optimizer = torch.optim.AdamW(groups, fused=True)
+        groups = [{"params": shared, "weight_decay": 0.0}, {"params": [fitted.by_role], "weight_decay": 1.0}]
+        optimizer, odds = torch.optim.AdamW(groups, fused=True), None
         orders = [torch.randperm(count, generator=generator) for _ in range(math.ceil(epochs))]
         batches = torch.cat(orders)[: round(epochs * count)].split(_BATCH) if count else ()
         for step, rows in enumerate(batches):
             for group in optimizer.param_groups:
-                group["lr"] = rate * min((step + 1) / 10, 1 - step / len(batches))
+                group["lr"] = _RATE * min((step + 1) / 10, 1 - step / len(batches))
+            if step == _WHOLE_STEPS and cases.shortlists.priors.shape[1] > _DRAWN:
+                odds = fitted._odds(cases)
+            if odds is None:
+                loss = functional.nll_loss(fitted(cases.take(rows).shortlists), cases.answers[rows])
+            else:
+                loss = fitted.sampled_loss(cases, rows, odds[rows], generator)
             optimizer.zero_grad()
-            fitted.loss(cases.take(rows)).backward()
+            loss.backward()
             optimizer.step()
         return fitted.requires_grad_(False)

@@ -11,19 +11,18 @@ from torch.nn import functional
 
 from .. import kernels
 from ..graph.answers import example_keys, matches
-from ..graph.edges import ROLES_PER_RELATION
 from ..graph.graph import Graph
 from ..graph.keys import statement_keys
 from ..graph.queries import Examples, Queries
-from ..graph.statements import offsets_of
+from ..graph.statements import ROLES_PER_RELATION, offsets_of
 from ..ops.dispatch import launch
 from ..ops.top import top_scores
 from .index import anchors_of, barred_families, index_of, open_roles
 from .popularity import Popularity
-from .rules import WORK, Rules
+from .rules import WORK, Rules, path_length
 
-#: A shortlist has the prior's best candidates, and then the graph's.
-FROM_PRIOR, FROM_GRAPH = 48, 47
+#: A shortlist has the prior's best candidates, and then the graph's: more of those, the longer its paths are.
+FROM_PRIOR, _FROM_GRAPH_PER_STEP = 48, 32
 #: Each column of the kernel: its group, and the value below which it hardly matters. A feature is log(1 + x / that).
 CANDIDATE_COLUMNS = [("counts", 1.0)] * 3 + [("roles", 0.1)] * 3
 ANCHOR_COLUMNS = [
@@ -42,13 +41,15 @@ ANCHOR_COLUMNS = [
 MODEL_WIDTH = 6
 _COMPARED = 12
 
+Pairs = tuple[Tensor, Tensor]
+
 
 def columns(qualified: bool) -> list[tuple[str, float]]:
     return CANDIDATE_COLUMNS + ANCHOR_COLUMNS * (3 if qualified else 1)
 
 
 def batch_size_of(graph: Graph) -> int:
-    return min(256, max(16, 2**23 // graph.num_entities))
+    return min(256, max(64, 2**23 // graph.num_entities))
 
 
 @dataclass(frozen=True)
@@ -75,10 +76,11 @@ class Shortlists(NamedTuple):
 
 class Described(NamedTuple):
     shortlists: Shortlists
-    #: The prior's log-probabilities of the entities that are on no shortlist, and -inf for the others
+    #: The prior's scores of the entities that are on no shortlist, with -inf for the others, and their `_log_totals`
     rest: Tensor
+    rest_total: Tensor
     #: The answers that the graph has, as rows and entities, and their prior scores. They are no candidates.
-    stored: tuple[Tensor, Tensor]
+    stored: Pairs
     stored_scores: Tensor
 
 
@@ -88,7 +90,7 @@ def _stored(graph: Graph) -> tuple[Tensor, Tensor, Tensor]:
     return keys, examples.answers[order].int(), graph.families[examples.rows[order]].int()
 
 
-def stored_answers(queries: Queries, graph: Graph) -> tuple[Tensor, Tensor]:
+def stored_answers(queries: Queries, graph: Graph) -> Pairs:
     """The answers that the graph has for these very queries, as rows and entities, without barred ones."""
     keys, answers, families = graph.index(_stored)
     rows, places = matches(keys, statement_keys(queries.statements))
@@ -104,7 +106,10 @@ class Describer:
         self.trie, self.popularity = rules.trie(graph), Popularity(graph)
         shape = (ROLES_PER_RELATION * graph.num_relations,) * 2
         self._fits = sparse.csr_array((fits[:, 2].numpy(), tuple(fits[:, :2].long().numpy().T)), shape)
-        self._floors = torch.tensor([floor for _, floor in columns(qualified)])
+        self._scales = functional.pad(
+            1 / torch.tensor([floor for _, floor in columns(qualified)]), (0, 1 + MODEL_WIDTH)
+        )
+        self._further = _FROM_GRAPH_PER_STEP * path_length(graph) - 1
 
     def __call__(self, queries: Queries, prior: Prior, extra: Tensor | None = None) -> Described:
         """``queries`` are on the CPU. ``extra`` has a further candidate for each, which is to be judged."""
@@ -112,35 +117,35 @@ class Describer:
         stored = (stored[0][stored[1] < scores.shape[1]], stored[1][stored[1] < scores.shape[1]])
         stored_scores = scores[stored]
         scores[stored] = -torch.inf
-        rest = (scores if prior.scale == 1 else scores.mul_(prior.scale)).log_softmax(1)
-        rest[(scores.amax(1) == -torch.inf).nonzero()[:, 0]] = -torch.inf  # every entity is a stored answer
-        values, best = (part.cpu() for part in top_scores(rest, FROM_PRIOR))
-        given = best.where(values > -torch.inf, -1)
+        values, best = top_scores(scores, FROM_PRIOR)
+        given = best.where(values > -torch.inf, -1).cpu()
         given = given if extra is None else torch.cat([given, extra[:, None]], dim=1)
-        on_host = rest.cpu()
-        popularity = on_host if prior.scores is self.popularity else self.popularity(queries)
-        candidates, features, roles = self._from_graph(queries, on_host, popularity, given)
+        is_popularity = prior.scores is self.popularity
+        popularity = (scores, torch.arange(len(scores))) if is_popularity else self.popularity.table(queries)
+        candidates, features, roles = self._from_graph(queries, given, stored, scores.shape[1], popularity)
 
-        places = candidates.to(rest.device)
-        priors = rest.gather(1, places.clamp_min(0)).masked_fill_(places < 0, -torch.inf)
-        rest.scatter_(1, places.where(places >= 0, best[:, :1].to(rest.device)), -torch.inf)
-        priors = torch.cat([priors, rest.logsumexp(1, keepdim=True)], dim=1).cpu()
-        of_model = torch.zeros(*priors.shape, MODEL_WIDTH)
+        places = candidates.to(scores.device)
+        priors = scores.gather(1, places.clamp_min(0)).masked_fill_(places < 0, -torch.inf)
+        scores.scatter_(1, places.where(places >= 0, best[:, :1]), -torch.inf)
+        rest_total = _log_totals(scores, prior.scale)
+        priors = torch.cat([prior.scale * priors, rest_total], dim=1).cpu()
+        priors = priors.log_softmax(1).where(priors != -torch.inf, -torch.inf)  # all may be stored answers
         if prior.vectors is not None:
+            of_model = features[..., -MODEL_WIDTH:]
             of_model[..., 0] = (priors / 4 + 2).clamp_min(-3)
-            of_model[..., 1] = ((priors - values[:, :1]).nan_to_num(0) / 4).clamp(-4, 4)
+            of_model[..., 1] = ((priors - priors[:, :1]).nan_to_num(0) / 4).clamp(-4, 4)
             of_model[..., 2] = torch.arange(priors.shape[1]).clamp_max(FROM_PRIOR).log1p() - 3
             of_model[:, :-1, 3:] = _cosines(prior.vectors, places, queries.subjects, stored).cpu()
-        is_rest = torch.zeros(*priors.shape, 1).index_fill_(1, torch.tensor(candidates.shape[1]), 1)
-        features = torch.cat([features.div_(self._floors).log1p_().div_(3), is_rest, of_model], dim=2)
-        return Described(Shortlists(candidates, features, priors, roles), rest, stored, stored_scores)
+        return Described(Shortlists(candidates, features, priors, roles), scores, rest_total, stored, stored_scores)
 
     def _from_graph(
-        self, queries: Queries, prior: Tensor, popularity: Tensor, given: Tensor
+        self, queries: Queries, given: Tensor, stored: Pairs, entities: int, popularity: Pairs
     ) -> tuple[Tensor, Tensor, Tensor]:
-        candidates, roles = functional.pad(given, (0, FROM_GRAPH)), open_roles(queries)
+        """Add to the ``given`` candidates from the first ``entities``, and describe all. The model's columns stay 0."""
+        further = min(self._further, max(entities - FROM_PRIOR, 0))
+        candidates, roles = functional.pad(given, (0, further)), open_roles(queries)
         # The place for all other entities has the columns of the query alone, as an empty one does.
-        wide = torch.zeros(len(queries), candidates.shape[1] + 1, len(self._floors))
+        features = torch.zeros(len(queries), candidates.shape[1] + 1, len(self._scales))
         distinct, rows = roles.unique(return_inverse=True)
         launch(
             kernels.shortlist.fill,
@@ -148,19 +153,21 @@ class Describer:
             *(self.graph.index(index_of), self.trie),
             anchors_of(queries, self.graph, self.rules.root_codes, several=self.qualified),
             *(barred_families(queries, self.graph), roles, self._fits[distinct.numpy()].toarray(), rows),
-            *(
-                prior,
-                popularity,
-                given.shape[1],
-                candidates,
-                wide,
-            ),
+            *(offsets_of(stored[0].bincount(minlength=len(queries))), stored[1], entities, *popularity),
+            *(given.shape[1], candidates, features),
             size=len(queries) * WORK,
         )
-        return candidates, wide, roles
+        features.mul_(self._scales).add_(1).log_().div_(3)[:, -1, -MODEL_WIDTH - 1] = 1
+        return candidates, features, roles
 
 
-def _cosines(vectors: Tensor, candidates: Tensor, subjects: Tensor, stored: tuple[Tensor, ...]) -> Tensor:
+def _log_totals(scores: Tensor, scale: float) -> Tensor:
+    """Each row's ``logsumexp(scale * scores)``, in parts that fit a CPU's cache."""
+    parts = scores.split(1 + 2**17 // scores.shape[1] if scores.is_cpu else len(scores))
+    return torch.cat([(scale * part).logsumexp(1, keepdim=True) for part in parts])
+
+
+def _cosines(vectors: Tensor, candidates: Tensor, subjects: Tensor, stored: Pairs) -> Tensor:
     """To the subject, to the nearest of the first stored answers, and to those on average."""
     rows, answers = stored
     places = torch.arange(len(rows)) - offsets_of(rows.bincount(minlength=len(subjects)))[rows]

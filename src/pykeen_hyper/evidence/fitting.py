@@ -9,10 +9,10 @@ from torch import Tensor
 
 from ..engine.scoring import Ranker
 from ..graph.answers import Answers, ExactAnswers, ImpliedAnswers, among
-from ..graph.edges import ROLES_PER_RELATION
 from ..graph.graph import Graph
 from ..graph.queries import QUALIFIER, Examples
-from ..graph.statements import Statements
+from ..graph.statements import ROLES_PER_RELATION, Statements
+from ..ops import processes
 from ..ops.progress import progress_bar
 from .combiner import Cases, Combiner
 from .evidence import Evidence
@@ -29,24 +29,24 @@ _FOLDS = 4
 
 def cases_of(describe: Describer, prior: Prior, examples: Examples, others: Answers | None = None) -> Cases:
     """The answers are looked at only after the shortlists are fixed. ``others`` are true, and so do not compete."""
-    examples = examples[(2 * examples.statements.triples[examples.rows, 1] + examples.flipped).argsort(stable=True)]
-    parts, size = [], batch_size_of(describe.graph)
-    with progress_bar(desc="Gathering evidence", unit="query", total=len(examples), delay=2, leave=False) as bar:
-        for start in range(0, len(examples), size):
-            batch = examples[start : start + size]
-            queries, answers = batch.queries, batch.answers
-            lists, _, (rows, stored), _ = describe(queries, prior)
-            is_answer = lists.candidates == answers[:, None]
-            if others is not None:
-                lists.priors[:, :-1].masked_fill_(
-                    among(others.lookup(queries), lists.candidates) & ~is_answer, -torch.inf
-                )
-            places = torch.cat([is_answer, ~is_answer.any(1, keepdim=True)], dim=1).byte().argmax(1)
-            is_new = torch.ones_like(answers, dtype=torch.bool).index_fill_(0, rows[stored == answers[rows]], False)
-            is_new &= lists.priors.gather(1, places[:, None])[:, 0].isfinite()
-            parts.append(Cases(lists._replace(features=lists.features.half()), places).take(is_new))
-            bar.update(len(batch))
-    return _joined(parts)
+    bar = progress_bar(desc="Gathering evidence", unit="query", total=len(examples), delay=2, leave=False)
+
+    def batch_cases(numbers: Tensor) -> Cases:
+        queries, answers = examples[numbers].queries, examples[numbers].answers
+        described = describe(queries, prior)
+        lists, (rows, stored) = described.shortlists, described.stored
+        is_answer = lists.candidates == answers[:, None]
+        if others is not None:
+            lists.priors[:, :-1].masked_fill_(among(others.lookup(queries), lists.candidates) & ~is_answer, -torch.inf)
+        places = torch.cat([is_answer, ~is_answer.any(1, keepdim=True)], dim=1).byte().argmax(1)
+        is_new = torch.ones_like(answers, dtype=torch.bool).index_fill_(0, rows[stored == answers[rows]], False)
+        is_new &= lists.priors.gather(1, places[:, None])[:, 0].isfinite()
+        bar.update(len(numbers) * processes.count())
+        return Cases(lists._replace(features=lists.features.half()), places).take(is_new)
+
+    with bar:
+        batches = examples.queries.by_relation().split(batch_size_of(describe.graph))
+        return _joined(processes.shared_map(batch_cases, batches))
 
 
 def _joined(parts: list[Cases]) -> Cases:
@@ -119,7 +119,7 @@ def fit_alone(graph: Graph, cases: Cases, generator: torch.Generator) -> Combine
     width = len(columns(graph.statements.has_qualifiers)) + 1 + MODEL_WIDTH
     combiner = Combiner(width, ROLES_PER_RELATION * graph.num_relations, generator)
     combiner.first.data[:, -MODEL_WIDTH:] = 0
-    return combiner.fit(cases, generator, epochs=_epochs(cases), rate=0.01)
+    return combiner.fit(cases, generator, epochs=_epochs(cases))
 
 
 def untuned(alone: Combiner) -> Combiner:
@@ -133,7 +133,7 @@ def untuned(alone: Combiner) -> Combiner:
 
 
 def fit_joint(alone: Combiner, cases: Cases, generator: torch.Generator) -> Combiner:
-    return untuned(alone).fit(cases, generator, epochs=_epochs(cases), rate=0.01)
+    return untuned(alone).fit(cases, generator, epochs=_epochs(cases))
 
 
 @torch.no_grad()

@@ -6,10 +6,9 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from ..graph.edges import ROLES_PER_RELATION
 from ..graph.graph import Graph
 from ..graph.queries import HEAD, OPEN, QUALIFIER, Queries
-from ..graph.statements import offsets_of
+from ..graph.statements import ROLES_PER_RELATION, offsets_of
 
 #: A query's evidence starts from at most this many of its entities.
 MOST_ANCHORS = 6
@@ -100,10 +99,8 @@ class Anchors(NamedTuple):
 
 def anchors_of(queries: Queries, graph: Graph, rule_codes: Tensor, *, several: bool) -> Anchors:
     """A query for a head or tail starts from all its entities, and one for a value from the head and the tail."""
-    statements, each, relations = queries.statements, torch.arange(len(queries)), queries.triples[:, 1]
-    owners, order = torch.cat([each, each, statements.owners]).sort(stable=True)
-    entities = statements.entities[order]
-    roles = torch.cat([3 * relations, 3 * relations + 1, 3 * statements.qualifiers[:, 0] + 2])[order]
+    owners, order = queries.statements.entity_owners.sort(stable=True)
+    entities, roles = queries.statements.entities[order], queries.statements.roles[order]
     kept = (entities != OPEN) & ((roles % 3 < 2) | (queries.slots[owners] < QUALIFIER))
     places = kept.cumsum(0) - 1 - offsets_of(owners[kept].bincount(minlength=len(queries)))[owners]
     kept &= places < (MOST_ANCHORS if several else 1)

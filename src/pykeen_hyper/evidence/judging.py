@@ -30,7 +30,7 @@ def judge_all(scores: Scores, statements: Statements, barred: Tensor | None = No
     with progress_bar(desc="Judging", unit="query", total=2 * len(statements), delay=2, leave=False) as bar:
         for rows in (slice(start, start + _CHUNK) for start in range(0, len(statements), _CHUNK)):
             examples, parts = Examples.every(statements.take(rows), ids=ids[rows]), []
-            order = (2 * examples.statements.triples[examples.rows, 1] + examples.flipped).argsort(stable=True)
+            order = examples.queries.by_relation()
             for batch in order.split(size):
                 parts.append(scores.judge(examples[batch].queries, examples[batch].answers))
                 bar.update(len(batch))

@@ -6,22 +6,16 @@ from scipy import sparse
 from torch import Tensor
 
 from ..graph.answers import matches
-from ..graph.edges import ROLES_PER_RELATION
 from ..graph.graph import Graph
 from ..graph.queries import Queries
-from ..graph.statements import Statements
+from ..graph.statements import ROLES_PER_RELATION, Statements
+from ..ops.allocator import empty
 from .index import barred_families, open_roles
-
-
-def _roles(statements: Statements) -> Tensor:
-    """The role of each of ``statements.entities``."""
-    relations = ROLES_PER_RELATION * statements.triples[:, 1]
-    return torch.cat([relations, relations + 1, ROLES_PER_RELATION * statements.qualifiers[:, 0] + 2])
 
 
 def _role_counts(graph: Graph, statements: Statements) -> sparse.csr_array:
     entities, shape = statements.entities.numpy(), (ROLES_PER_RELATION * graph.num_relations, graph.num_entities)
-    return sparse.csr_array((np.ones(len(entities), np.float32), (_roles(statements).numpy(), entities)), shape)
+    return sparse.csr_array((np.ones(len(entities), np.float32), (statements.roles.numpy(), entities)), shape)
 
 
 def role_fits(graph: Graph, statements: Tensor) -> Tensor:
@@ -67,6 +61,7 @@ class Popularity:
 
     def __init__(self, graph: Graph) -> None:
         self.graph, self._counts, self._mentions = graph, graph.index(_whole_counts), graph.mentions + 0.5
+        self._log_mentions = self._mentions.log()
         once, twice = (torch.from_numpy((self._counts == n).sum(1)) for n in (1, 2))
         self._discounts = ((once + 0.5) / (once + 2 * twice + 1.5)).float()
         has = (self._counts > 0).astype(np.float32)
@@ -79,18 +74,31 @@ class Popularity:
         return torch.where(counts > 0, counts - self._discounts[roles], self._rates[roles] * mentions).log()
 
     def __call__(self, queries: Queries) -> Tensor:
+        table, rows = self.table(queries)
+        return table if queries.barred is not None else _taken(table, rows)
+
+    def table(self, queries: Queries) -> tuple[Tensor, Tensor]:
+        """Rows of scores, and each query's row. Queries for one role share theirs, unless facts are barred."""
         roles = open_roles(queries)
         distinct, rows = roles.unique(return_inverse=True)
-        counts = torch.from_numpy(self._counts[distinct.numpy()].toarray())
-        scores = self._scores(distinct[:, None], counts, self._mentions).index_select(0, rows)
-        if queries.barred is not None:
-            (families, members), barred = self.graph.index(_members), barred_families(queries, self.graph)
-            owners, places = matches(families, barred)
-            gone = self.graph.statements.take(members[places])
-            owners = torch.cat([owners, owners, owners[gone.owners]])
-            pairs, numbers, lost = (owners << 32 | gone.entities).unique(return_inverse=True, return_counts=True)
-            in_role = numbers[_roles(gone) == roles[owners]].bincount(minlength=len(pairs))
+        table, counts = self._rates[distinct, None].log() + self._log_mentions, self._counts[distinct.numpy()]
+        found = counts.tocoo()
+        numbers, entities, values = map(torch.from_numpy, (found.row, found.col, found.data))
+        table[numbers, entities] = (values - self._discounts[distinct[numbers]]).log()
+        if queries.barred is None:
+            return table, rows
+        families, members = self.graph.index(_members)
+        owners, places = matches(families, barred_families(queries, self.graph))
+        gone, table = self.graph.statements.take(members[places]), _taken(table, rows)
+        owners = owners[gone.entity_owners]
+        pairs, numbers, lost = (owners << 32 | gone.entities).unique(return_inverse=True, return_counts=True)
+        if len(pairs):
+            in_role = numbers[gone.roles == roles[owners]].bincount(minlength=len(pairs))
             owners, entities = pairs >> 32, pairs & 0xFFFFFFFF
-            left = (counts[rows[owners], entities] - in_role, self._mentions[entities] - lost)
-            scores[owners, entities] = self._scores(roles[owners], *left)
-        return scores
+            left = torch.from_numpy(counts[rows[owners].tolist(), entities.tolist()]) - in_role
+            table[owners, entities] = self._scores(roles[owners], left, self._mentions[entities] - lost)
+        return table, torch.arange(len(rows))
+
+
+def _taken(table: Tensor, rows: Tensor) -> Tensor:
+    return torch.index_select(table, 0, rows, out=empty(len(rows), table.shape[1]))

@@ -17,9 +17,9 @@ from ..ops.dispatch import launch
 from .index import codes_of, index_of, position
 
 LONGEST = 6
-#: The facts that rules are counted on, and how many of one kind they are looked for in
-_SAMPLE, _SEARCHED = 30_000, 400
-_MOST_RULES = 160
+#: For paths of three steps: the facts that rules are counted on, how many of one kind they are looked for in, and the
+#: rules of one kind. Longer paths are more varied, so each grows with the length.
+_SAMPLE, _SEARCHED, _MOST_RULES = 30_000, 400, 160
 #: Wrong answers that a rule is charged with, plus one for each step, so that luck gives it little confidence
 _DOUBT = 2
 #: About how many edges the kernels read for one query
@@ -80,11 +80,12 @@ class Rules:
     @classmethod
     def mine(cls, graph: Graph, statements: Tensor, generator: torch.Generator) -> Self:
         """From the statements under the mask, each of which is barred while its paths are looked for."""
-        index, (kinds, sizes, facts) = graph.index(index_of), _sample(graph, statements, generator)
-        found = torch.full((len(kinds), _MOST_RULES, LONGEST), -1, dtype=torch.int32)
-        arguments = (index, offsets_of(sizes), facts, _length(graph), _SEARCHED, found)
+        index, length = graph.index(index_of), path_length(graph)
+        kinds, sizes, facts = _sample(graph, statements, _SAMPLE * length // 3, generator)
+        found = torch.full((len(kinds), _MOST_RULES * (length - 2), LONGEST), -1, dtype=torch.int32)
+        arguments = (index, offsets_of(sizes), facts, length, _SEARCHED * (length - 2) ** 2, found)
         launch(kernels.mining.find, len(kinds), *arguments, size=len(facts) * WORK)
-        paths = torch.cat([kinds.int()[:, None, None].expand(-1, _MOST_RULES, 1), found], dim=2)[found[..., 0] >= 0]
+        paths = torch.cat([kinds.int()[:, None, None].expand(*found.shape[:2], 1), found], dim=2)[found[..., 0] >= 0]
         paths, _ = _with_prefixes(paths)
 
         counts, ruled = torch.zeros(len(paths), 6), torch.isin(kinds, paths[:, 0])
@@ -101,13 +102,13 @@ class Rules:
         return cls(graph.edges.roles, paths, torch.zeros(len(paths), 6).index_copy_(0, places, counts[kept]))
 
 
-def _length(graph: Graph) -> int:
+def path_length(graph: Graph) -> int:
     """Sparse graphs need long paths, and can afford them."""
     degree = len(graph.edges.neighbours) / max(int(graph.mentions.count_nonzero()), 1)
     return min(LONGEST, max(3, int(math.log(30_000) / math.log(degree + 1))))
 
 
-def _sample(graph: Graph, statements: Tensor, generator: torch.Generator) -> tuple[Tensor, Tensor, Tensor]:
+def _sample(graph: Graph, statements: Tensor, size: int, generator: torch.Generator) -> tuple[Tensor, Tensor, Tensor]:
     """The kinds, how many facts each has, and those as (source, target, family). Rare kinds keep all of theirs."""
     edges = graph.edges
     chosen = torch.randperm(len(edges.neighbours), generator=generator, dtype=torch.int32)
@@ -115,7 +116,7 @@ def _sample(graph: Graph, statements: Tensor, generator: torch.Generator) -> tup
     kinds, order = edges.kinds[chosen].sort(stable=True)
     sizes = kinds.unique_consecutive(return_counts=True)[1]
     rising = sizes.sort().values
-    fair = (_SAMPLE - offsets_of(rising)[:-1]) // torch.arange(len(sizes), 0, -1)
+    fair = (size - offsets_of(rising)[:-1]) // torch.arange(len(sizes), 0, -1)
     most = max([64, *fair.tolist()])
     chosen = chosen[order[torch.arange(len(kinds)) - offsets_of(sizes)[:-1].repeat_interleave(sizes) < most]].long()
     sources = torch.searchsorted(edges.offsets, chosen, right=True) - 1

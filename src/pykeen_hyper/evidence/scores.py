@@ -8,7 +8,7 @@ from torch import Tensor
 
 from ..engine.scoring import require_finite
 from ..graph.queries import Queries
-from ..graph.statements import Statements
+from ..graph.statements import ROLES_PER_RELATION, Statements
 from .combiner import Combiner
 from .features import Describer, Prior
 
@@ -36,9 +36,10 @@ class Scores:
     @torch.no_grad()
     def __call__(self, queries: Queries) -> Tensor:
         """An answer that the graph has is certain. Its score is 0 or a little more, in the prior's order."""
-        lists, scores, stored, stored_scores = self.describe(queries.to(torch.device("cpu")), self.prior)
+        lists, scores, total, stored, stored_scores = self.describe(queries.to(torch.device("cpu")), self.prior)
         combined = self.combiner(lists)
-        scores += (combined[:, -1:] - lists.priors[:, -1:]).nan_to_num(0, 0, 0).to(scores.device)
+        shifts = (combined[:, -1:].to(scores.device) - total).nan_to_num(0, 0, 0)
+        torch.add(shifts, scores, alpha=self.prior.scale, out=scores)
         rows, places = (lists.candidates >= 0).nonzero().unbind(1)
         scores[rows, lists.candidates[rows, places]] = combined[rows, places].to(scores.device)
         scores[stored] = stored_scores.atan() / torch.pi + 0.5
@@ -71,10 +72,9 @@ class Unseen(NamedTuple):
 
     def among(self, statements: Statements) -> Tensor:
         """Whether each statement has any. An open place is none."""
-        each, entities = torch.arange(len(statements)), statements.entities
-        owners = torch.cat([each, each, statements.owners])[self.entities[entities] & (entities >= 0)]
-        others = torch.cat([each, statements.owners])[statements.relations >= self.first_relation]
-        return torch.cat([owners, others]).bincount(minlength=len(statements)) > 0
+        entities, relations = statements.entities, statements.roles // ROLES_PER_RELATION
+        is_new = (self.entities[entities] & (entities >= 0)) | (relations >= self.first_relation)
+        return statements.entity_owners[is_new].bincount(minlength=len(statements)) > 0
 
 
 @dataclass(frozen=True)

@@ -7,9 +7,6 @@ from torch import Tensor
 
 from .statements import Statements, expand, offsets_of
 
-#: Relation r has the roles 3r (its head), 3r + 1 (its tail) and 3r + 2 (its value, where r is a qualifier key).
-ROLES_PER_RELATION = 3
-
 
 class Edges(NamedTuple):
     """Entity e has the edges ``offsets[e] : offsets[e + 1]``, ordered by kind and then by neighbour."""
@@ -28,10 +25,8 @@ def find_edges(statements: Statements, starts: Tensor, *, between_values: bool) 
 
     Pairs of two qualifier values are listed only with ``between_values``, as their number is quadratic.
     """
-    each, relations, sizes = torch.arange(len(statements)), statements.triples[:, 1], statements.counts + 2
-    owners, order = torch.cat([each, each, statements.owners]).sort(stable=True)
-    entities = statements.entities[order]
-    roles = torch.cat([3 * relations, 3 * relations + 1, 3 * statements.qualifiers[:, 0] + 2])[order]
+    owners, order = statements.entity_owners.sort(stable=True)
+    entities, roles, sizes = statements.entities[order], statements.roles[order], statements.counts + 2
     firsts = starts[entities].nonzero()[:, 0]
     reach = sizes[owners[firsts]].where((roles[firsts] % 3 < 2) | between_values, 2)
     numbers, seconds = expand(offsets_of(sizes)[owners[firsts]], reach)

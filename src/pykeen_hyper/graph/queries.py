@@ -68,6 +68,10 @@ class Queries:
     def triples(self) -> Tensor:
         return self.statements.triples
 
+    def by_relation(self) -> Tensor:
+        """An order in which a batch has few relations and directions, each of which costs work of its own."""
+        return (2 * self.triples[:, 1] + self.flipped).argsort(stable=True)
+
     @property
     def subjects(self) -> Tensor:
         """The entity that each query starts from: the head, or the tail where it is flipped."""

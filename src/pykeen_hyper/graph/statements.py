@@ -8,6 +8,9 @@ import torch
 from torch import Tensor
 from torch.nn import functional
 
+#: Relation r has the roles 3r (its head), 3r + 1 (its tail) and 3r + 2 (its value, where r is a qualifier key).
+ROLES_PER_RELATION = 3
+
 
 def offsets_of(counts: Tensor) -> Tensor:
     """Where each of several runs starts, followed by their total length."""
@@ -66,6 +69,18 @@ class Statements:
     def entities(self) -> Tensor:
         """Every mention of an entity: heads, then tails, then qualifier values."""
         return torch.cat([self.triples[:, 0], self.triples[:, 2], self.qualifiers[:, 1]])
+
+    @property
+    def entity_owners(self) -> Tensor:
+        """The statement of each of `entities`."""
+        each = torch.arange(len(self), device=self.offsets.device)
+        return torch.cat([each, each, self.owners])
+
+    @property
+    def roles(self) -> Tensor:
+        """The role of each of `entities`."""
+        heads = ROLES_PER_RELATION * self.triples[:, 1]
+        return torch.cat([heads, heads + 1, ROLES_PER_RELATION * self.qualifiers[:, 0] + 2])
 
     @property
     def relations(self) -> Tensor:

@@ -371,16 +371,19 @@ def _fill(
     roles: Array,
     fits: Array,
     fit_rows: Array,
-    prior: Array,
+    stored_offsets: Array,
+    stored: Array,
+    entities: int,
     popularity: Array,
+    popularity_rows: Array,
     given: int,
     candidates: Array,
     out: Array,
 ) -> None:
     """Add the graph's best to the first ``given`` of each query's ``candidates``, and describe all in ``out``.
 
-    An entity whose ``prior`` is -inf is no candidate, and an empty place is -1. ``out`` starts as zeros: a candidate's
-    own columns, those of the first anchor, and if there is room the maximum and the mean over the others.
+    Candidates are among the first ``entities`` and are no ``stored`` answers. An empty place is -1. ``out`` starts as
+    zeros: a candidate's own columns, those of the first anchor, and the maximum and the mean over any others.
     """
     ((tally, peers, rough, chosen, segments), notes, matches, best, block), width = memory, candidates.shape[1]
     for query in range(start, stop):
@@ -393,12 +396,16 @@ def _fill(
             ends = _gather(index, trie, walk, anchors, anchor, segments, tally, peers, notes)
             for i in range(notes.size[0]):
                 entity = notes.entities[i]
-                if not chosen.places[entity] and entity < prior.shape[1] and prior[query, entity] > -np.inf:
+                if not chosen.places[entity] and entity < entities:
                     rough.amounts[_place(rough.places, rough.keys, rough.size, entity)] += notes.values[i, _ROUGH]
         for i in range(rough.size[0]):  # rules cannot know who has room for one more fact
-            rough.amounts[i] *= np.exp(np.float32(0.5) * popularity[query, rough.keys[i]])
+            rough.amounts[i] *= np.exp(np.float32(0.5) * popularity[popularity_rows[query], rough.keys[i]])
+        for i in range(stored_offsets[query], stored_offsets[query + 1]):
+            if rough.places[stored[i]]:
+                rough.amounts[rough.places[stored[i]] - 1] = -1
         for i in range(largest(rough.amounts, rough.size[0], best[: width - given])):
-            _place(chosen.places, chosen.keys, chosen.size, rough.keys[best[i]])
+            if rough.amounts[best[i]] >= 0:
+                _place(chosen.places, chosen.keys, chosen.size, rough.keys[best[i]])
         for place in range(width):
             candidates[query, place] = chosen.keys[place] if place < chosen.size[0] else -1
         _describe(index, walk, roles[query], fits[fit_rows[query]], chosen, own)

@@ -122,7 +122,7 @@ def largest(values: Array, count: int, out: Array) -> int:
     size = min(count, len(out))
     for i in range(size):
         out[i] = i
-    if count > size:  # a heap with the least on top, which is built and then passed over the rest
+    if count > size > 0:  # a heap with the least on top, which is built and then passed over the rest
         for i in range(-(size // 2), count - size):
             place = -i - 1 if i < 0 else 0
             item = out[place] if i < 0 else size + i

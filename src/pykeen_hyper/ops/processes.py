@@ -1,11 +1,15 @@
 """Working with the other processes that `torchrun` started. With one process, everything here does nothing."""
 
 import os
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable, Sequence
+from typing import Any, TypeVar
 
 import torch
 import torch.distributed as dist
 from torch import Tensor
+
+T = TypeVar("T")
+U = TypeVar("U")
 
 
 def _active() -> bool:
@@ -47,6 +51,16 @@ def adopt_first(tensors: Iterable[Tensor]) -> None:
     """Overwrite the tensors with those of the first process."""
     for tensor in tensors if count() > 1 else ():
         dist.broadcast(tensor.detach(), src=0)
+
+
+def shared_map(work: Callable[[T], U], items: Sequence[T]) -> list[U]:
+    """``work`` for each item. Each process does some, and all get every result."""
+    own = [work(item) for item in items[rank() :: count()]]
+    if count() == 1:
+        return own
+    shares: list[Any] = [None] * count()
+    dist.all_gather_object(shares, own)
+    return [shares[i % count()][i // count()] for i in range(len(items))]
 
 
 def add_up_gradients(parameters: list[Tensor]) -> None:

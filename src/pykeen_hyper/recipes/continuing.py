@@ -2,12 +2,10 @@
 
 import logging
 import math
-from collections.abc import Mapping
 from contextlib import suppress
 from dataclasses import replace
 from typing import Any
 
-import numpy as np
 import torch
 from torch import Tensor
 
@@ -126,28 +124,20 @@ def _earlier_facts(earlier: Splits, given: Splits) -> dict[str, Statements]:
     return {name: Statements.cat(parts) for name, parts in kept.items()}
 
 
-def _ids(labels: np.ndarray, ids: Mapping[str, int]) -> Tensor:
-    return torch.tensor([ids.get(label, -1) for label in labels], dtype=torch.long)
-
-
-def _renumbered(factory: StatementFactory, entities: Mapping[str, int], relations: Mapping[str, int]) -> Statements:
-    """The factory's statements in other ids, where a label that has none gets -1."""
-    own = Vocabulary(factory.entity_to_id, factory.relation_to_id)
-    return factory.statements.renumber(_ids(own.entity_labels, entities), _ids(own.relation_labels, relations))
-
-
 def _with_ids_of(earlier: StatementFactory, given: Splits) -> Splits:
     """The given splits, over the earlier vocabulary with their new labels appended."""
     old, new = Vocabulary(earlier.entity_to_id, earlier.relation_to_id), given.training
     if old.entities.keys().isdisjoint(new.entity_to_id) and old.relations.keys().isdisjoint(new.relation_to_id):
         raise InputError("The earlier run shares no entity or relation with this data, so it is of another graph.")
     both = old.extended(new.entity_to_id, new.relation_to_id)
-    parts = {name: _renumbered(part, both.entities, both.relations) for name, part in given.named().items()}
+    parts = {name: part.renumbered(both) for name, part in given.named().items()}
     training = StatementFactory(parts.pop("training"), both.entities, both.relations, metadata=new.metadata)
     return Splits(training).with_parts(**parts)
 
 
 def learned_by(earlier: Splits, given: Splits) -> Statements:
     """For version 1 of the split: the triples that the earlier run trained on, in the ids of the given data."""
-    triples = _renumbered(earlier.training, given.training.entity_to_id, given.training.relation_to_id).triples
+    triples = earlier.training.renumbered(
+        Vocabulary(given.training.entity_to_id, given.training.relation_to_id)
+    ).triples
     return Statements.from_triples(triples[(triples >= 0).all(1)])

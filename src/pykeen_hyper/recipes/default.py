@@ -35,8 +35,8 @@ def default_recipe(model: type, splits: Splits, epochs: int | None) -> Recipe:
         warmup=0.05,
     )
     recipe = recipe if transformer else _embeddings(recipe, model, splits)
-    usual = 23 if transformer else 9
-    recipe = replace(recipe, num_epochs=epochs or min(60, max(3, round(usual * (500_000 / queries) ** 0.4))))
+    usual = 13 if transformer else 7
+    recipe = replace(recipe, num_epochs=epochs or min(30, max(3, round(usual * (500_000 / queries) ** 0.3))))
     if splits.validation is not None:
         recipe = _validated(recipe, splits.validation.num_triples * training.num_entities / queries)
     return _transformer(recipe, splits) if transformer else recipe

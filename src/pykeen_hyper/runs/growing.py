@@ -11,7 +11,6 @@ from ..bridge.splits import Splits
 from ..errors import InputError
 from ..graph.keys import statement_keys
 from ..graph.statements import Statements
-from ..graph.vocabulary import Vocabulary
 from .predictor import Predictor
 
 logger = logging.getLogger(__name__)
@@ -25,11 +24,7 @@ def grown(predictor: Predictor, given: StatementFactory, *, replacing: bool) -> 
     if replacing and old.relations.keys().isdisjoint(given.relation_to_id):
         raise InputError("The other graph shares no relation with the run, so nothing that was learned applies to it.")
     vocabulary = (replace(old, entities={}) if replacing else old).extended(given.entity_to_id, given.relation_to_id)
-    own = Vocabulary(given.entity_to_id, given.relation_to_id)
-    facts = given.statements.renumber(
-        torch.tensor([vocabulary.entities[label] for label in own.entity_labels]),
-        torch.tensor([vocabulary.relations[label] for label in own.relation_labels]),
-    )
+    facts = given.renumbered(vocabulary)
     new = facts if replacing else facts.take(predictor.graph.find(facts) < 0)
     training = StatementFactory(
         new if replacing else Statements.cat([predictor.graph.statements, new]),

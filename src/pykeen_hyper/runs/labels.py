@@ -11,6 +11,7 @@ from itertools import islice
 from typing import Any, NamedTuple
 
 import torch
+from pykeen.triples import CoreTriplesFactory
 from torch import Tensor
 
 from ..bridge.factory import StatementFactory
@@ -44,6 +45,16 @@ def id_of(label: str, known: Mapping[str, int], kind: str) -> int:
     return known[found]
 
 
+def _drops_qualifiers(settings: Mapping[str, Any]) -> bool:
+    return (settings.get("dataset_kwargs") or {}).get("qualifiers") is False
+
+
+def factory_of(given: CoreTriplesFactory, settings: Mapping[str, Any]) -> StatementFactory:
+    """A factory's statements, as a run with these settings takes them."""
+    factory = StatementFactory.of(given)
+    return factory.without_qualifiers() if _drops_qualifiers(settings) else factory
+
+
 def rows_of(
     source: Source, settings: Mapping[str, Any], options: Mapping[str, Any], factory: StatementFactory | None = None
 ) -> list[list[str]]:
@@ -57,7 +68,7 @@ def rows_of(
     if notes := summarise(tally):
         logger.warning("%s: %s", name_of(source), notes)
     rows = (found if layout.verbatim else found._replace(labels=list(map(normal, found.labels)))).rows()
-    if (settings.get("dataset_kwargs") or {}).get("qualifiers") is False:
+    if _drops_qualifiers(settings):
         rows = (row[:3] for row in rows)
     return list(map(_Labels(factory).row, rows) if factory else rows)
 

@@ -27,7 +27,7 @@ from ..graph.statements import Statements
 from ..graph.vocabulary import Vocabulary
 from ..models.scorer import reads_qualifiers
 from ..reading.sources import Source
-from .labels import Encoded, encode, id_of, rows_of
+from .labels import Encoded, encode, factory_of, id_of, rows_of
 from .names import Names
 
 logger = logging.getLogger(__name__)
@@ -53,7 +53,7 @@ class Predictor:
     def __init__(self, run: RunParts) -> None:
         self.run, training = run, run.splits.training
         self.vocabulary = Vocabulary(training.entity_to_id, training.relation_to_id)
-        self.graph = Graph(training.statements, training.num_entities, training.real_num_relations, run.splits.mirrors)
+        self.graph = run.splits.graph
         self.names = Names(run.names, self.vocabulary)
 
     @cached_property
@@ -176,9 +176,7 @@ class Predictor:
         """The distinct statements that the run can score, and how many others there are."""
         if not isinstance(source, CoreTriplesFactory):
             source = StatementFactory.from_labeled_triples(self.rows(source, options), header=False)
-        factory = StatementFactory.of(source)
-        if (self.run.settings.get("dataset_kwargs") or {}).get("qualifiers") is False:
-            factory = factory.without_qualifiers()
+        factory = factory_of(source, self.run.settings)
         found = self.encode(
             [*main, *(label for pair in pairs for label in pair)] for *main, pairs in factory.labelled()
         )

@@ -80,13 +80,11 @@ def calibration(predictor: Predictor) -> tuple[np.ndarray, np.ndarray]:
     """The probabilities of the best answers to some test queries, and whether each is the one that was held out."""
     run = predictor.run
     examples = run.protocol.examples(some(metrics.own_test(predictor)[0], _CALIBRATED))
-    earlier = Statements.cat([part.statements for part in (run.splits.training, run.splits.validation) if part])
-    known, count = ImpliedAnswers(earlier.to(predictor.ranker.device)), min(_SHOWN, predictor.graph.num_entities)
+    known = ImpliedAnswers(run.splits.fitted_on.to(predictor.ranker.device))
+    count = min(_SHOWN, predictor.graph.num_entities)
     top = top_answers(predictor.ranker, examples.queries, known, count, hide_known=True)
-    shown = top.scores.isfinite()
-    return answers.probabilities(predictor, examples.queries, top)[shown].numpy(), (
-        top.entities == examples.answers[:, None]
-    )[shown].numpy()
+    shown, is_right = top.scores.isfinite(), top.entities == examples.answers[:, None]
+    return answers.probabilities(predictor, examples.queries, top)[shown].numpy(), is_right[shown].numpy()
 
 
 def _samples(predictor: Predictor, statements: Statements) -> list[dict[str, Any]]:

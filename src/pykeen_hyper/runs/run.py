@@ -15,11 +15,10 @@ from pykeen.triples import CoreTriplesFactory
 from ..bridge.factory import StatementFactory
 from ..errors import InputError, require_positive
 from ..graph.answers import ImpliedAnswers
-from ..graph.statements import Statements
 from ..reading.sources import Source
 from . import answers, export, growing, measuring, metrics, reasons, summary, vectors
 from .answers import Candidates
-from .labels import Encoded, rows_of
+from .labels import Encoded, factory_of, rows_of
 from .names import NameSource, names_in
 from .predictor import Predictor, RunParts, note_faults
 from .verdicts import Verdicts
@@ -86,9 +85,7 @@ class Run(RunParts):
     def with_negatives(self, source: Source | StatementFactory, **options: Any) -> Self:
         """The same run, with `classify` and `audit` calibrated on these false statements."""
         false = self.predictor.statements(source, options)[0]
-        is_fact = ImpliedAnswers(
-            Statements.cat([part.statements for part in (self.splits.training, self.splits.validation) if part])
-        ).has(false)
+        is_fact = ImpliedAnswers(self.splits.fitted_on).has(false)
         if is_fact.any():
             logger.warning(f"{int(is_fact.sum()):,} of the false statements are facts of the run, and are left out.")
         return dataclasses.replace(self, splits=self.splits.with_parts(false_validation=false.take(~is_fact)))
@@ -110,9 +107,7 @@ class Run(RunParts):
                     for row in rows
                 ]
             source = StatementFactory.from_labeled_triples(rows, header=False)
-        run, given = self._evident, StatementFactory.of(source)
-        if (self.settings.get("dataset_kwargs") or {}).get("qualifiers") is False:
-            given = given.without_qualifiers()
+        run, given = self._evident, factory_of(source, self.settings)
         return dataclasses.replace(run, **growing.grown(run.predictor, given, replacing=replace))
 
     def _one(self, main: list[str | None], qualifiers: Qualifiers, *, query: bool) -> Encoded:

@@ -52,8 +52,7 @@ class Verdicts:
         self, true: Statements, usable: Callable[[Statements], Tensor] | None = None
     ) -> tuple[Statements, Tensor]:
         """The given false statements, and made ones for the other relations; and each one's true row, or -1."""
-        parts = (self.splits.training, self.splits.validation)
-        known = Statements.cat([true, *(part.statements for part in parts if part)])
+        known = Statements.cat([true, self.splits.fitted_on])
         given = self.splits.false_validation.statements if self.splits.false_validation else true.take(slice(0))
         rows = (~torch.isin(true.triples[:, 1], given.triples[:, 1])).nonzero()[:, 0]
         made, found = corrupt(true.take(rows), known, self.graph.num_entities, seed=0)

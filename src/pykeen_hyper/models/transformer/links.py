@@ -10,10 +10,10 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
-from ...graph.edges import ROLES_PER_RELATION, find_edges
+from ...graph.edges import find_edges
 from ...graph.graph import Graph
 from ...graph.queries import Queries
-from ...graph.statements import offsets_of
+from ...graph.statements import ROLES_PER_RELATION, offsets_of
 from ...ops.distinct import distinct
 from ...ops.pairs import pair_dots
 from ...ops.ranges import positions
