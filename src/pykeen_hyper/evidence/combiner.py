@@ -1,7 +1,6 @@
 """A small network that turns a shortlist's features into probabilities."""
 
 import copy
-import math
 from collections.abc import Mapping
 from typing import NamedTuple, Self
 
@@ -13,9 +12,9 @@ from ..ops.rows import gather
 from .features import Shortlists
 
 _HIDDEN, _NARROW = 64, 32
-_BATCH, _RATE = 64, 0.01
+_EPOCHS, _BATCH, _RATE = 5, 128, 0.01
 #: After this many steps, a step reads only so many places of each shortlist.
-_WHOLE_STEPS, _DRAWN = 80, 24
+_WHOLE_STEPS, _DRAWN = 60, 24
 
 
 class Cases(NamedTuple):
@@ -82,7 +81,7 @@ class Combiner(nn.Module):
         return torch.cat([self(part.shortlists) for part in parts]).mul_(0.7).exp_()
 
     @torch.enable_grad()
-    def fit(self, cases: Cases, generator: torch.Generator, *, epochs: float) -> Self:
+    def fit(self, cases: Cases, generator: torch.Generator) -> Self:
         """A copy that is trained on the cases, with a rate that falls to zero.
 
         Its first steps read whole shortlists, and show which few places matter.
@@ -91,8 +90,8 @@ class Combiner(nn.Module):
         shared = [values for values in fitted.parameters() if values is not fitted.by_role]
         groups = [{"params": shared, "weight_decay": 0.0}, {"params": [fitted.by_role], "weight_decay": 1.0}]
         optimizer, odds = torch.optim.AdamW(groups, fused=True), None
-        orders = [torch.randperm(count, generator=generator) for _ in range(math.ceil(epochs))]
-        batches = torch.cat(orders)[: round(epochs * count)].split(_BATCH) if count else ()
+        orders = [torch.randperm(count, generator=generator) for _ in range(_EPOCHS)]
+        batches = torch.cat(orders).split(min(_BATCH, max(32, count // 100))) if count else ()
         for step, rows in enumerate(batches):
             for group in optimizer.param_groups:
                 group["lr"] = _RATE * min((step + 1) / 10, 1 - step / len(batches))

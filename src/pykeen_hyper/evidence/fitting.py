@@ -111,15 +111,11 @@ def _scale(prior: Prior, examples: Examples) -> float:
     return min(scales, key=lambda scale: float(torch.nn.functional.cross_entropy(scale * scores, answers)))
 
 
-def _epochs(cases: Cases) -> float:
-    return min(6.0, max(3.0, 60_000 / max(len(cases.answers), 1)))
-
-
 def fit_alone(graph: Graph, cases: Cases, generator: torch.Generator) -> Combiner:
     width = len(columns(graph.statements.has_qualifiers)) + 1 + MODEL_WIDTH
     combiner = Combiner(width, ROLES_PER_RELATION * graph.num_relations, generator)
     combiner.first.data[:, -MODEL_WIDTH:] = 0
-    return combiner.fit(cases, generator, epochs=_epochs(cases))
+    return combiner.fit(cases, generator)
 
 
 def untuned(alone: Combiner) -> Combiner:
@@ -133,7 +129,7 @@ def untuned(alone: Combiner) -> Combiner:
 
 
 def fit_joint(alone: Combiner, cases: Cases, generator: torch.Generator) -> Combiner:
-    return untuned(alone).fit(cases, generator, epochs=_epochs(cases))
+    return untuned(alone).fit(cases, generator)
 
 
 @torch.no_grad()
