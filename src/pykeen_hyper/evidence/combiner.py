@@ -12,7 +12,7 @@ from ..ops.rows import gather
 from .features import Shortlists
 
 _HIDDEN, _NARROW = 64, 32
-_EPOCHS, _BATCH, _RATE = 5, 128, 0.01
+_EPOCHS, _BATCH, _RATE = 5, 128, 0.006
 #: After this many steps, a step reads only so many places of each shortlist.
 _WHOLE_STEPS, _DRAWN = 60, 24
 

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass
-from typing import NamedTuple
+from typing import NamedTuple, Self
 
 import torch
 from scipy import sparse
@@ -110,6 +110,12 @@ class Describer:
             1 / torch.tensor([floor for _, floor in columns(qualified)]), (0, 1 + MODEL_WIDTH)
         )
         self._further = _FROM_GRAPH_PER_STEP * path_length(graph) - 1
+
+    def applied_to(self, graph: Graph) -> Self:
+        """The same for another graph, with shortlists as long as these."""
+        other = type(self)(graph, self.rules, self.fits, qualified=self.qualified)
+        other._further = self._further
+        return other
 
     def __call__(self, queries: Queries, prior: Prior, extra: Tensor | None = None) -> Described:
         """``queries`` are on the CPU. ``extra`` has a further candidate for each, which is to be judged."""

@@ -25,6 +25,8 @@ from .scores import Scores
 #: The most queries that each combiner is fitted on
 _GRAPH_CASES, _VALIDATION_CASES = 16_000, 30_000
 _FOLDS = 4
+#: The share of its facts that a thinned graph keeps
+_THINNED = 0.4
 
 
 def cases_of(describe: Describer, prior: Prior, examples: Examples, others: Answers | None = None) -> Cases:
@@ -88,17 +90,25 @@ def _folds(graph: Graph, generator: torch.Generator) -> Iterator[Tensor]:
         yield from (fold for i in range(_FOLDS) if (fold := (draws * _FOLDS).long() == i).any())
 
 
+def _own_cases(describe: Describer, mask: Tensor, generator: torch.Generator) -> Cases:
+    ids = mask.nonzero()[:, 0]
+    examples = Examples.every(describe.graph.statements.take(ids), qualifier_copies=1, ids=ids)
+    return _cases_for(describe, Prior(describe.popularity), examples, _GRAPH_CASES, generator, filtered=False)
+
+
 def graph_cases(graph: Graph, generator: torch.Generator) -> tuple[Describer, Cases]:
-    """Queries for the graph's own facts, each barred, and described by rules that were not counted on it."""
-    parts, held = [], 0
-    for fold in _folds(graph, generator):
-        describe, ids = _describer(graph, ~fold, generator), fold.nonzero()[:, 0]
-        examples = Examples.every(graph.statements.take(ids), qualifier_copies=1, ids=ids)
-        parts.append(
-            _cases_for(describe, Prior(describe.popularity), examples, _GRAPH_CASES, generator, filtered=False)
-        )
-        held += len(ids)
-    if held > len(graph) / _FOLDS + 1000 or len(parts) > 1 or held == len(graph):
+    """Queries for the graph's own facts, each barred, and described by rules that were not counted on it.
+
+    Some are asked again of a thinned graph, since new entities and other graphs tend to have fewer facts.
+    """
+    kept = torch.rand(len(graph), generator=generator)[graph.families] < _THINNED
+    thinned, parts, folds = replace(graph, statements=graph.statements.take(kept)), [], list(_folds(graph, generator))
+    for fold in folds:
+        describe = _describer(graph, ~fold, generator)
+        parts.append(_own_cases(describe, fold, generator))
+        if fold[kept].any():
+            parts.append(_own_cases(describe.applied_to(thinned), fold[kept], generator))
+    if len(folds) > 1 or folds[0].all():
         describe = _describer(graph, torch.ones(len(graph), dtype=torch.bool), generator)
     return describe, _joined(parts)
 
