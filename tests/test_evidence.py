@@ -10,6 +10,7 @@ from pykeen.pipeline import pipeline as stock_pipeline
 import pykeen_hyper
 from pykeen_hyper import StatementFactory
 from pykeen_hyper.evidence import fitting
+from pykeen_hyper.evidence.combiner import Cases
 from pykeen_hyper.evidence.features import Describer, Prior
 from pykeen_hyper.evidence.gaps import expected_gaps, open_queries
 from pykeen_hyper.evidence.popularity import Popularity, role_fits
@@ -99,7 +100,9 @@ def test_a_stored_mirror_is_no_evidence_for_or_against():
 def test_the_shortlist_is_fixed_before_the_filter_and_needs_no_answer(triples):
     graph, examples = graph_of(triples[0]), Examples.every(triples[1].statements)
     describe, prior = describer(graph), Prior(Popularity(graph))
-    plain, filtered = (fitting.cases_of(describe, prior, examples, known) for known in (None, ExactAnswers(examples)))
+    plain, filtered = (
+        Cases.cat(fitting.cases_of(describe, prior, examples, known)) for known in (None, ExactAnswers(examples))
+    )
     assert plain.shortlists.candidates.equal(filtered.shortlists.candidates)
     assert plain.shortlists.features.equal(filtered.shortlists.features)
     assert filtered.shortlists.priors.isinf().sum() > plain.shortlists.priors.isinf().sum()

@@ -1,7 +1,7 @@
 """A small network that turns a shortlist's features into probabilities."""
 
 import copy
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from typing import NamedTuple, Self
 
 import torch
@@ -22,6 +22,11 @@ class Cases(NamedTuple):
 
     shortlists: Shortlists
     answers: Tensor
+
+    @classmethod
+    def cat(cls, parts: Sequence["Cases"]) -> Self:
+        lists = Shortlists(*map(torch.cat, zip(*(part.shortlists for part in parts), strict=True)))
+        return cls(lists, torch.cat([part.answers for part in parts]))
 
     def take(self, rows: Tensor | slice) -> Self:
         return type(self)(Shortlists(*(part[rows] for part in self.shortlists)), self.answers[rows])

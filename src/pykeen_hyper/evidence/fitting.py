@@ -16,7 +16,7 @@ from ..ops import processes
 from ..ops.progress import progress_bar
 from .combiner import Cases, Combiner
 from .evidence import Evidence
-from .features import MODEL_WIDTH, Describer, Prior, Shortlists, batch_size_of, columns
+from .features import MODEL_WIDTH, Describer, Prior, batch_size_of, columns
 from .gaps import fit_gaps
 from .popularity import role_fits
 from .rules import Rules
@@ -29,8 +29,8 @@ _FOLDS = 4
 _THINNED = 0.4
 
 
-def cases_of(describe: Describer, prior: Prior, examples: Examples, others: Answers | None = None) -> Cases:
-    """The answers are looked at only after the shortlists are fixed. ``others`` are true, and so do not compete."""
+def cases_of(describe: Describer, prior: Prior, examples: Examples, others: Answers | None = None) -> list[Cases]:
+    """In batches. Answers are looked at only after the shortlists are fixed. ``others`` are true, so do not compete."""
     bar = progress_bar(desc="Gathering evidence", unit="query", total=len(examples), delay=2, leave=False)
 
     def batch_cases(numbers: Tensor) -> Cases:
@@ -48,12 +48,7 @@ def cases_of(describe: Describer, prior: Prior, examples: Examples, others: Answ
 
     with bar:
         batches = examples.queries.by_relation().split(batch_size_of(describe.graph))
-        return _joined(processes.shared_map(batch_cases, batches))
-
-
-def _joined(parts: list[Cases]) -> Cases:
-    lists = Shortlists(*map(torch.cat, zip(*(part.shortlists for part in parts), strict=True)))
-    return Cases(lists, torch.cat([part.answers for part in parts]))
+        return processes.shared_map(batch_cases, batches)
 
 
 def _some(examples: Examples, most: int, generator: torch.Generator) -> Examples:
@@ -62,17 +57,17 @@ def _some(examples: Examples, most: int, generator: torch.Generator) -> Examples
 
 def _cases_for(
     describe: Describer, prior: Prior, examples: Examples, most: int, generator: torch.Generator, *, filtered: bool
-) -> Cases:
+) -> list[Cases]:
     """Some of the examples, and a quarter as many that lack qualifiers, since users often leave those out."""
     statements, drawn = examples.statements, _some(examples, most, generator)
-    parts = [cases_of(describe, prior, drawn, ExactAnswers(examples) if filtered else None)]
+    parts = cases_of(describe, prior, drawn, ExactAnswers(examples) if filtered else None)
     drawn = drawn[(drawn.slots < QUALIFIER) & (statements.counts[drawn.rows] > 0)]
     if count := len(drawn) // 4:
         rates = torch.rand(len(statements), generator=generator)[statements.owners]
         fewer = statements.keep_qualifiers(2 * torch.rand(len(rates), generator=generator) < rates)
         others = ImpliedAnswers(statements) if filtered else None
-        parts.append(cases_of(describe, prior, replace(drawn[:count], statements=fewer), others))
-    return _joined(parts)
+        parts += cases_of(describe, prior, replace(drawn[:count], statements=fewer), others)
+    return parts
 
 
 def _describer(graph: Graph, statements: Tensor, generator: torch.Generator) -> Describer:
@@ -90,10 +85,10 @@ def _folds(graph: Graph, generator: torch.Generator) -> Iterator[Tensor]:
         yield from (fold for i in range(_FOLDS) if (fold := (draws * _FOLDS).long() == i).any())
 
 
-def _own_cases(describe: Describer, mask: Tensor, generator: torch.Generator) -> Cases:
+def _own_cases(describe: Describer, mask: Tensor, most: int, generator: torch.Generator) -> list[Cases]:
     ids = mask.nonzero()[:, 0]
     examples = Examples.every(describe.graph.statements.take(ids), qualifier_copies=1, ids=ids)
-    return _cases_for(describe, Prior(describe.popularity), examples, _GRAPH_CASES, generator, filtered=False)
+    return _cases_for(describe, Prior(describe.popularity), examples, most, generator, filtered=False)
 
 
 def graph_cases(graph: Graph, generator: torch.Generator) -> tuple[Describer, Cases]:
@@ -103,14 +98,15 @@ def graph_cases(graph: Graph, generator: torch.Generator) -> tuple[Describer, Ca
     """
     kept = torch.rand(len(graph), generator=generator)[graph.families] < _THINNED
     thinned, parts, folds = replace(graph, statements=graph.statements.take(kept)), [], list(_folds(graph, generator))
+    most = _GRAPH_CASES // len(folds)
     for fold in folds:
         describe = _describer(graph, ~fold, generator)
-        parts.append(_own_cases(describe, fold, generator))
+        parts += _own_cases(describe, fold, most, generator)
         if fold[kept].any():
-            parts.append(_own_cases(describe.applied_to(thinned), fold[kept], generator))
+            parts += _own_cases(describe.applied_to(thinned), fold[kept], round(_THINNED * most), generator)
     if len(folds) > 1 or folds[0].all():
         describe = _describer(graph, torch.ones(len(graph), dtype=torch.bool), generator)
-    return describe, _joined(parts)
+    return describe, Cases.cat(parts)
 
 
 def _scale(prior: Prior, examples: Examples) -> float:
@@ -148,13 +144,14 @@ def fit(graph: Graph, model: Prior | None, validation: Statements | None, *, val
     generator = torch.Generator().manual_seed(seed)
     describe, cases = graph_cases(graph, generator)
     alone = fit_alone(graph, cases, generator)
+    del cases  # which take up to a gigabyte
     evidence = Evidence(describe.rules, describe.fits, describe.qualified, alone, untuned(alone))
     if model is None or model.vectors is None or not validation:
         return evidence
     device = model.vectors.device
     examples, size = Examples.every(validation, qualifier_copies=int(values)), batch_size_of(graph)
     model = replace(model, scale=_scale(model, _some(examples, size, generator)))
-    cases = _cases_for(describe, model, examples, _VALIDATION_CASES, generator, filtered=True)
+    cases = Cases.cat(_cases_for(describe, model, examples, _VALIDATION_CASES, generator, filtered=True))
     joint = fit_joint(alone, cases, generator)
     gaps = fit_gaps(Ranker(Scores(describe, model, joint), device, size), graph.statements, validation, generator)
     return replace(evidence, joint=joint, scale=model.scale, gaps=gaps)

@@ -15,6 +15,7 @@ from .recipe import Component, Recipe
 #: Above this many entities, narrower vectors keep the tables within a few gigabytes.
 _LARGE = 300_000
 _SMALL = 2000
+_SMALLEST_BATCH = 32
 
 
 def default_model(splits: Splits) -> type:
@@ -29,17 +30,22 @@ def default_recipe(model: type, splits: Splits, epochs: int | None) -> Recipe:
     recipe = Recipe(
         loss=Component("crossentropy"),
         optimizer=Component("adamw", {"betas": (0.9, 0.98)}),
-        batch_size=min(largest_batch, max(32, 2 ** round(math.log2(queries / 50)))),
+        batch_size=min(largest_batch, max(_SMALLEST_BATCH, 2 ** round(math.log2(queries / 50)))),
         num_candidates=2048 if transformer else 512,
         sparse_updates=True,
         warmup=0.05,
     )
     recipe = recipe if transformer else _embeddings(recipe, model, splits)
-    usual = 13 if transformer else 7
-    recipe = replace(recipe, num_epochs=epochs or min(30, max(3, round(usual * (500_000 / queries) ** 0.3))))
+    recipe = replace(recipe, num_epochs=epochs or _epochs(queries, *((13, 20) if transformer else (7, 15))))
     if splits.validation is not None:
         recipe = _validated(recipe, splits.validation.num_triples * training.num_entities / queries)
     return _transformer(recipe, splits) if transformer else recipe
+
+
+def _epochs(queries: int, usual: int, most: int) -> int:
+    """``usual`` for half a million queries. Only a graph too small for 600 steps gets more than ``most``."""
+    least = min(60, math.ceil(600 * _SMALLEST_BATCH / queries))
+    return max(3, least, min(most, round(usual * (500_000 / queries) ** 0.3)))
 
 
 def _validated(recipe: Recipe, scores_per_query: float) -> Recipe:
@@ -62,7 +68,7 @@ def _transformer(recipe: Recipe, splits: Splits) -> Recipe:
         recipe = replace(
             recipe,
             model=recipe.model.updated(qualifier_dropout=round(0.9 * noise, 2), auxiliary_share=share),
-            batch_size=min(1024, max(32, 2 ** round(math.log2(queries / 50)))),
+            batch_size=min(1024, max(_SMALLEST_BATCH, 2 ** round(math.log2(queries / 50)))),
         )
     length = min(1, recipe.num_epochs / 40)
     # Training hides from a query what the split hides: its whole main triple, unless validation repeats some.
