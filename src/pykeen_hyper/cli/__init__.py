@@ -11,7 +11,7 @@ import click
 from ..errors import InputError
 from ..escapes import printable_lines
 from . import answers, files, training
-from .allocator import keep_freed_memory
+from .process import keep_freed_memory
 
 
 class _Notes(logging.Formatter):

@@ -10,6 +10,7 @@ from typing import TYPE_CHECKING, Any
 import click
 
 from ..escapes import printable, printable_lines
+from .process import lasting_objects
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -31,7 +32,8 @@ def top_option(default: int) -> Callable[..., Any]:
 
 
 def open_run(folder: Path, device: str | None = None, names: Path | None = None) -> "Run":
-    from ..runs.folder import load
+    with lasting_objects():
+        from ..runs.folder import load
 
     run = load(folder, device=device)
     return run.with_names(names) if names else run

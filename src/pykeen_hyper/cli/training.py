@@ -8,6 +8,7 @@ import click
 
 from ..errors import InputError
 from .common import FILE, device_option, echo, folder_argument, names_option, open_run, print_metrics
+from .process import compiling_evidence, lasting_objects
 from .reading import SOURCE, reading_options
 
 #: Where a key without a dot belongs, beside a recipe's own groups. Any other is the pipeline's, or else the model's.
@@ -89,10 +90,13 @@ def train(
     sources = (arguments["dataset"] is not None) + (arguments["training"] is not None)
     if sources > 1 or not (sources or arguments["init_from"]):
         raise click.UsageError("Give either --dataset or --train.")
-    from pykeen.training.training_loop import NonFiniteLossError
+    with lasting_objects():
+        if arguments["evidence"] or (arguments["evidence"] is None and arguments["preset"] in (None, "default")):
+            click.get_current_context().with_resource(compiling_evidence())
+        from pykeen.training.training_loop import NonFiniteLossError
 
-    from ..ops import processes
-    from ..runs.train import train as train_run
+        from ..ops import processes
+        from ..runs.train import train as train_run
 
     arguments["dataset_kwargs"] = reading | ({"qualifiers": False} if drop_qualifiers else {})
     for setting in settings:
@@ -147,8 +151,9 @@ def add(
     folder: Path, source: Path, out: Path, replace: bool, names: Path | None, overwrite: bool, reading: dict[str, Any]
 ) -> None:
     """Write a run that also knows the facts in FILE, with no training."""
-    from ..runs.folder import save
-    from ..runs.layout import MANIFEST, require_room
+    with lasting_objects():
+        from ..runs.folder import save
+        from ..runs.layout import MANIFEST, require_room
 
     require_room(out, overwrite=overwrite, inputs=[source, names, folder / MANIFEST])
     run = open_run(folder, "cpu").add(source, replace=replace, **reading)

@@ -1,5 +1,6 @@
 """A query's shortlist, and what the graph says about each candidate. `evidence.features` names the columns."""
 
+from pathlib import Path
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -340,6 +341,12 @@ def _describe(index: Any, walk: Walk, role: int, fits: Array, chosen: Tally, out
         out[row, _IN_ROLE], out[row, _ROLES], out[row, _FIT_BEST] = in_role, count, best
         out[row, _DEGREE] = starts[firsts[entity + 1]] - starts[firsts[entity]] - walk.lost_degrees[entity]
         out[row, _FIT_MEAN], out[row, _FIT_WORST] = total / max(count, 1), min(worst, best)
+
+
+def is_compiled() -> bool:
+    """Whether a process has cached the slowest kernel to compile, or none can."""
+    folder = _fill.stats.cache_path
+    return folder is None or any(Path(folder).glob("shortlist._fill-*.nbi"))
 
 
 def fill(start: int, stop: int, index: Any, trie: Any, *arguments: Any) -> None:
