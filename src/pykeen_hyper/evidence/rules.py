@@ -12,7 +12,7 @@ from torch import Tensor
 from .. import kernels
 from ..graph.graph import Graph
 from ..graph.keys import combine, group
-from ..graph.statements import offsets_of
+from ..graph.statements import ROLES_PER_RELATION, expand, offsets_of
 from ..ops.dispatch import launch
 from .index import codes_of, index_of, position
 
@@ -108,17 +108,27 @@ def path_length(graph: Graph) -> int:
     return min(LONGEST, max(3, int(math.log(30_000) / math.log(degree + 1))))
 
 
+def _quotas(sizes: Tensor, is_main: Tensor, size: int) -> Tensor:
+    """How many facts each kind gets: an equal share of ``size``, or all that it has.
+
+    Many kinds may take up to five times that. Beyond it, the rarest kinds get none, those through qualifiers first.
+    """
+    rising, others = sizes.sort().values, torch.arange(len(sizes), 0, -1)
+    usual, most = (max([0, *((total - offsets_of(rising)[:-1]) // others).tolist()]) for total in (size, 5 * size))
+    quotas = sizes.clamp_max(max(usual, min(64, most), 16))
+    order = (is_main.long() << 32 | sizes).argsort(descending=True, stable=True)
+    return quotas.index_fill_(0, order[quotas[order].cumsum(0) > 5 * size], 0)
+
+
 def _sample(graph: Graph, statements: Tensor, size: int, generator: torch.Generator) -> tuple[Tensor, Tensor, Tensor]:
-    """The kinds, how many facts each has, and those as (source, target, family). Rare kinds keep all of theirs."""
+    """The kinds, how many facts each has, and those as (source, target, family)."""
     edges = graph.edges
     chosen = torch.randperm(len(edges.neighbours), generator=generator, dtype=torch.int32)
     chosen = chosen[statements[edges.statements[chosen]]]
     kinds, order = edges.kinds[chosen].sort(stable=True)
-    sizes = kinds.unique_consecutive(return_counts=True)[1]
-    rising = sizes.sort().values
-    fair = (size - offsets_of(rising)[:-1]) // torch.arange(len(sizes), 0, -1)
-    most = max([64, *fair.tolist()])
-    chosen = chosen[order[torch.arange(len(kinds)) - offsets_of(sizes)[:-1].repeat_interleave(sizes) < most]].long()
+    distinct, sizes = kinds.unique_consecutive(return_counts=True)
+    quotas = _quotas(sizes, (edges.roles[distinct] % ROLES_PER_RELATION < 2).all(1), size)
+    chosen = chosen[order[expand(offsets_of(sizes)[:-1], quotas)[1]]].long()
     sources = torch.searchsorted(edges.offsets, chosen, right=True) - 1
     facts = torch.stack([sources, edges.neighbours[chosen], graph.families[edges.statements[chosen]]], dim=1)
     chosen = chosen[sources != facts[:, 1]]

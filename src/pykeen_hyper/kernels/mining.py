@@ -26,11 +26,12 @@ def _list_paths(
         high, room = count, _PATHS if level == depth else count + (_PATHS - count) // 4
         for parent in range(low, high):
             entity = tree[parent, 0]
-            if entity == target:
+            if entity == target or count == room:
                 continue
             before, allowed = tree[max(tree[parent, 1], 0), 0], (room - count) // (high - parent) + 1
-            most = allowed // max(firsts[entity + 1] - firsts[entity], 1) + 1
-            for segment in range(firsts[entity], firsts[entity + 1]):
+            segments = max(firsts[entity + 1] - firsts[entity], 1)
+            most = allowed // segments + 1
+            for segment in range(firsts[entity], firsts[entity + 1], segments // _PATHS + 1):
                 size = starts[segment + 1] - starts[segment]
                 for edge in range(starts[segment], starts[segment + 1], (size + most - 1) // most):
                     other, walked = neighbours[edge], backs[edge] if backwards else segment
