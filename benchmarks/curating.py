@@ -1,7 +1,8 @@
 """The figures of docs/results.md for new entities, errors, probabilities and relations.
 
 python benchmarks/curating.py new-entities FOLDER...   # each with train.txt, new.txt and new_test.txt
-python benchmarks/curating.py newcomers|errors|probabilities DATASET
+python benchmarks/curating.py newcomers DATASET [EPOCHS]
+python benchmarks/curating.py errors|probabilities DATASET
 python benchmarks/curating.py relations|ablation|speed RUN
 python benchmarks/curating.py negatives RUN FOLDER     # with valid_negatives.txt and test_negatives.txt
 """
@@ -9,6 +10,7 @@ python benchmarks/curating.py negatives RUN FOLDER     # with valid_negatives.tx
 import argparse
 import tempfile
 import time
+from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
@@ -17,7 +19,6 @@ from common import dataset, print_row, quieten, seconds
 from sklearn.metrics import roc_auc_score
 
 import pykeen_hyper
-from pykeen_hyper.engine.classification import corrupt
 from pykeen_hyper.engine.ranking import summarise
 from pykeen_hyper.evidence import features, fitting
 from pykeen_hyper.evidence.combiner import Cases
@@ -52,8 +53,11 @@ def new_entities(*folders):
         print_row(folder.name, *figures, round(time.process_time() - start))
 
 
-def newcomers(name):
-    """A tenth of the entities are hidden, and come back with half of their facts. The other half is the test."""
+def newcomers(name, epochs=None):
+    """A tenth of the entities are hidden, and come back with half of their facts. The other half is the test.
+
+    Those and their held-out facts are true, so they are filtered out of the earlier queries' answers.
+    """
     splits, generator = dataset(name), torch.Generator().manual_seed(0)
     hidden = torch.rand(splits.training.num_entities, generator=generator) < 0.1
     old = {
@@ -66,13 +70,16 @@ def newcomers(name):
         {p: rows_of(splits.training, s) for p, s in old.items()},
         *(rows_of(splits.training, theirs.take(m)) for m in (given, ~given)),
     )
+    old["epochs"] = epochs and int(epochs)
     first = train(**old)
     start, grown = time.perf_counter(), first.add(added)
     took = time.perf_counter() - start
     again = train(**old | {"training": old["training"] + added})
+    true = rows_of(splits.training, Statements.cat(splits.facts))
     print_row("run", "MRR on the new entities' other facts", "MRR on the old test facts", "seconds")
     print_row("before", "", f"{first.metrics['test']['mrr']:.3f}", round(first.metrics["train_seconds"]))
     for title, run, time_taken in (("added", grown, took), ("retrained", again, again.metrics["train_seconds"])):
+        run = replace(run, splits=run.splits.with_parts(unmeasured=run.predictor.statements(true, {})[0]))
         print_row(title, *(f"{run.evaluate(part)['test']['mrr']:.3f}" for part in (asked, None)), f"{time_taken:.1f}")
 
 
@@ -129,9 +136,9 @@ def probabilities(name):
 
 
 def relations(run):
-    """Filtered ranks of the relations of 300 test statements."""
+    """Filtered ranks of the relations of 200 test statements."""
     predictor, ranks = pykeen_hyper.load(run).predictor, []
-    tests = some(predictor.run.splits.testing.statements, 300).cut(predictor.run.protocol.max_qualifiers)
+    tests = some(predictor.run.splits.testing.statements, 200).cut(predictor.run.protocol.max_qualifiers)
     for i in range(len(tests)):
         table = answers.relations(predictor, tests.take([i]), top=None, hide_known=False, candidates=None)
         is_answer = table.relation == predictor.vocabulary.relation_labels[tests.triples[i, 1]]
@@ -176,9 +183,11 @@ def speed(run):
     run.predict(*rows_of(run.splits.training, tests.take([0]))[0][:2], None)
     took = seconds(lambda: metrics.ranks_of(run.predictor.ranker, run.predictor, tests))
     print_row("test queries a second", round(2 * len(tests) / took), "distinct ones", round(distinct / took))
-    false = corrupt(some(tests, len(run.predictor.graph) // 100), run.predictor.facts, run.model.num_entities, 0)[0]
-    rows = rows_of(run.splits.training, false)
+    rows = rows_of(run.splits.training, some(run.splits.validation.statements, len(run.predictor.graph) // 100))
     print_row("adding 1% and asking once, s", f"{seconds(lambda: run.add(rows).predict(*rows[0][:2], None)):.1f}")
+    print_row(
+        "test MRR before and after", *(f"{r['test']['mrr']:.4f}" for r in (run.metrics, run.add(rows).evaluate()))
+    )
     print_row(
         "training, s", round(run.metrics["train_seconds"]), "of it evidence", round(run.metrics["evidence_seconds"])
     )

@@ -1,5 +1,6 @@
 """Time and peak memory on a synthetic power-law graph, at a tenth of the size and at a million entities."""
 
+import gc
 import tempfile
 import time
 from contextlib import contextmanager
@@ -27,8 +28,19 @@ def short_epochs(rates):
         yield
 
 
+def use(folder, device):
+    start, run = time.perf_counter(), pykeen_hyper.load(folder, device=device)
+    best = run.predict("e1", "r1", None).entity[0]
+    return (
+        time.perf_counter() - start,
+        seconds(lambda: run.predict("e2", "r1", None)),
+        seconds(lambda: run.explain("e1", "r1", best)),
+        seconds(lambda: run.add([["new", "r1", best]])),
+    )
+
+
 def measure(model, entities, device):
-    """The start of the default recipe, its validation, the test, saving, loading and a first prediction."""
+    """The start of the default recipe, its validation, evidence, the test and saving; then using the run."""
     statements = power_law(entities, 10 * entities, qualified=0.15 * (model == "HyTransformer"))
     labels = ({f"{kind}{i}": i for i in range(count)} for kind, count in (("e", entities), ("r", 500)))
     factory = pykeen_hyper.StatementFactory(statements, *labels)
@@ -39,23 +51,19 @@ def measure(model, entities, device):
             training=factory,
             model=model,
             epochs=1,
-            evidence=False,
             device=device,
             use_tqdm=False,
         ).metrics
         whole = time.perf_counter() - start
         del factory, statements
-        answer = seconds(lambda: pykeen_hyper.load(folder, device=device).predict("e1", "r1", None))
-    times = (rates[0], metrics["evaluate_seconds"], whole, answer)
+        gc.collect()
+        uses = use(folder, device)
+    times = (rates[0], metrics["evidence_seconds"], metrics["evaluate_seconds"], whole, *uses)
     return model, f"{entities:,}", *(f"{value:,.{int(value < 10)}f}" for value in times), f"{peak_gigabytes():.1f}"
 
 
-def sizes(model):
-    def rows(device):
-        for entities in (100_000, 1_000_000):
-            yield apart(measure, model, entities, device)
-
-    return rows
+def row(model, entities):
+    return lambda device: [apart(measure, model, entities, device)]
 
 
 if __name__ == "__main__":
@@ -63,9 +71,21 @@ if __name__ == "__main__":
         "model",
         "entities",
         "training queries/s",
+        "evidence, s",
         "test, s",
         "all of `train`, s",
         "load and predict, s",
+        "predict again, s",
+        "explain, s",
+        "add, s",
         "peak GB",
     )
-    run_groups(__doc__, header, {name: sizes(name) for name in ("DistMultHRS", "HyTransformer")})
+    run_groups(
+        __doc__,
+        header,
+        {
+            f"{name}-{size}": row(name, size)
+            for name in ("DistMultHRS", "HyTransformer")
+            for size in (100_000, 1_000_000)
+        },
+    )
