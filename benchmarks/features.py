@@ -1,6 +1,5 @@
 """Seconds for each feature, in Python and on the command line, on a small and a larger synthetic graph."""
 
-import os
 import subprocess
 import sys
 import tempfile
@@ -14,9 +13,9 @@ from pykeen_hyper.graph.synthetic import power_law
 from pykeen_hyper.models.hrs.hierarchy import Hierarchy
 
 
-def command(*arguments, **environment):
+def command(*arguments):
     line = [sys.executable, "-m", "pykeen_hyper", *map(str, arguments)]
-    return seconds(lambda: subprocess.run(line, check=True, capture_output=True, env=os.environ | environment))
+    return seconds(lambda: subprocess.run(line, check=True, capture_output=True))
 
 
 def write_queries(path, factory):
@@ -35,7 +34,7 @@ def timings(folder, entities, qualified, device):
     run = pykeen_hyper.train(out, training=facts, epochs=1, device=device, use_tqdm=False)
     write_queries(queries, run.splits.testing)
     run.splits.testing.to_json_lines(tests)
-    head, relation, _, _ = next(run.splits.testing.labelled())
+    head, relation, tail, _ = next(run.splits.testing.labelled())
     known = [run.splits.training.mapped_triples, run.splits.validation.mapped_triples]
     evaluator = pykeen_hyper.HyperEvaluator()
     yield "inspect", lambda: pykeen_hyper.inspect(facts), ("inspect", facts)
@@ -56,6 +55,10 @@ def timings(folder, entities, qualified, device):
     yield "the same queries from a file", lambda: run.predict_many(queries), ("predict", out, "--file", queries)
     yield "classify the test set", lambda: run.classify(tests), ("classify", out, tests)
     yield "missing facts of one relation", lambda: run.missing("r20"), ("missing", out, "--relation", "r20")
+    yield "explain", lambda: run.explain(head, relation, tail), ("explain", out, head, relation, tail)
+    yield "rules", lambda: run.rules(top=100), ("rules", out, "--top", 100)
+    yield "audit one relation", lambda: run.audit("r20"), ("audit", out, "--relation", "r20")
+    yield "add the test set", lambda: run.add(tests), ("add", out, tests, "--out", folder / "grown")
     yield "export", lambda: run.export(folder / "export"), ("export", out)
     yield "report", lambda: run.report(folder / "report.html"), ("report", out)
 
@@ -70,19 +73,10 @@ def graph(entities, qualified):
     return rows
 
 
-def first_run(_):
-    with tempfile.TemporaryDirectory() as folder:
-        for dataset in ("umls", "syntheticstatements"):
-            arguments = ("train", "--dataset", dataset, "--out", Path(folder, "run"), "--overwrite")
-            for feature in ("train, compiling the kernels", "train again"):
-                yield dataset, feature, "", f"{command(*arguments, NUMBA_CACHE_DIR=str(Path(folder, dataset))):.1f}"
-
-
 if __name__ == "__main__":
     groups = {
         "small": graph(500, 0),
         "triples": graph(20_000, 0),
         "statements": graph(20_000, 0.15),
-        "first-run": first_run,
     }
     run_groups(__doc__, ("data", "feature", "Python, s", "command line, s"), groups)

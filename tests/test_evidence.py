@@ -10,17 +10,20 @@ from pykeen.pipeline import pipeline as stock_pipeline
 import pykeen_hyper
 from pykeen_hyper import StatementFactory
 from pykeen_hyper.evidence import fitting
-from pykeen_hyper.evidence.combiner import Cases
-from pykeen_hyper.evidence.features import Describer, Prior
+from pykeen_hyper.evidence.combiner import Cases, Combiner
+from pykeen_hyper.evidence.compile import main as compile_kernels
+from pykeen_hyper.evidence.features import FROM_PRIOR, Describer, Prior, Shortlists
 from pykeen_hyper.evidence.gaps import expected_gaps, open_queries
 from pykeen_hyper.evidence.popularity import Popularity, role_fits
 from pykeen_hyper.evidence.reasons import rule_text
-from pykeen_hyper.evidence.rules import Rules
-from pykeen_hyper.graph.answers import ExactAnswers
+from pykeen_hyper.evidence.rules import Rules, _quotas
+from pykeen_hyper.evidence.scores import Scores
+from pykeen_hyper.graph.answers import ExactAnswers, among
 from pykeen_hyper.graph.graph import Graph
 from pykeen_hyper.graph.queries import Examples
 from pykeen_hyper.graph.statements import Statements
 from pykeen_hyper.graph.synthetic import campus_rows
+from pykeen_hyper.kernels import mining, shortlist, walks
 from pykeen_hyper.kernels.walks import largest
 
 QUICK = {"model_kwargs": SMALL_HRS, "epochs": 5, "use_tqdm": False}
@@ -119,6 +122,48 @@ def test_threads_change_no_rule_and_no_feature(statements):
     finally:
         torch.set_num_threads(before)
     torch.testing.assert_close(*results)
+
+
+def test_the_sample_is_bounded_however_many_kinds_there_are():
+    main = torch.tensor([True, True, False])
+    assert _quotas(torch.tensor([10, 500, 900]), main, 310).tolist() == [10, 150, 150]
+    # 250 facts are the most, so 15 kinds get 16 each: the main one, and the commonest others.
+    quotas = _quotas(torch.arange(100, 200), torch.arange(100) == 0, 50)
+    assert quotas.nonzero()[:, 0].tolist() == [0, *range(86, 100)] and quotas.sum() == 240
+
+
+def test_scores_are_probabilities_of_the_answers_that_are_not_stored(triples):
+    graph, generator = graph_of(triples[0]), torch.Generator().manual_seed(0)
+    describe, cases = fitting.graph_cases(graph, generator)
+    queries, level = Examples.every(triples[0].statements).queries, torch.randn(graph.num_entities)
+    prior = Prior(lambda queries: level.repeat(len(queries), 1), scale=2.0)
+    described = describe(queries, prior)
+    assert not among(described.stored, described.shortlists.candidates).any()
+    assert (described.shortlists.candidates[:, FROM_PRIOR:] >= 0).any() and described.rest.isfinite().any()
+    # A combiner that has learned nothing gives the prior back.
+    untrained = Combiner(cases.shortlists.features.shape[2], 0)
+    scores, expected = Scores(describe, prior, untrained)(queries), 2 * prior.scores(queries)
+    scores[described.stored] = expected[described.stored] = -torch.inf
+    torch.testing.assert_close(scores, expected.log_softmax(1), atol=1e-4, rtol=0)
+
+
+def test_a_few_drawn_places_stand_for_the_whole_shortlist():
+    priors, rows = torch.randn(2000, 150).log_softmax(1), torch.arange(2000)
+    priors[:, 100:140] = -torch.inf
+    cases = Cases(Shortlists(priors.long(), torch.zeros(2000, 150, 3), priors, rows * 0), rows % 100)
+    combiner = Combiner(3, 1)
+    whole = torch.nn.functional.nll_loss(combiner(cases.shortlists), cases.answers)
+    sampled = combiner.sampled_loss(cases, rows, (0.7 * priors).exp(), torch.Generator().manual_seed(1))
+    assert sampled.item() == pytest.approx(whole.item(), abs=0.02)
+
+
+def test_compiling_ahead_makes_the_kernels_that_training_calls(statements, tmp_path):
+    compile_kernels()
+    compiled = (shortlist._fill, mining._find, mining._count, walks._trace)
+    before = [len(kernel.signatures) for kernel in compiled]
+    run = pykeen_hyper.train(tmp_path, **as_splits(statements), epochs=1, use_tqdm=False)
+    run.predict("person 1", "born in", None)
+    assert [len(kernel.signatures) for kernel in compiled] == before and all(before)
 
 
 def test_gaps_are_worked_by_hand():

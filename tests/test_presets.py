@@ -9,6 +9,7 @@ from pykeen.triples import TriplesFactory
 
 import pykeen_hyper
 from pykeen_hyper.recipes.arguments import from_settings
+from pykeen_hyper.recipes.default import _epochs
 from pykeen_hyper.recipes.experiment import Experiment
 from pykeen_hyper.runs.metrics import evaluate
 
@@ -106,3 +107,8 @@ def test_a_whitelist_applies_to_the_model_and_the_baseline_alike(triples):
     for name in ("test", "baseline"):
         assert listed[name] == pytest.approx(expected[name], rel=1e-5) != whole.metrics[name]
     assert listed["untested_relations"] == ["educated at", "employer", "field of work", "located in"]
+
+
+@pytest.mark.parametrize(("queries", "epochs"), [(100, 60), (640, 30), (10_000, 15), (500_000, 7), (20_000_000, 3)])
+def test_epochs_follow_the_number_of_queries(queries, epochs):
+    assert _epochs(queries, 7, 15) == epochs
