@@ -21,7 +21,6 @@ from ..files import replacing, require_not_input
 from ..graph.keys import group, triple_keys
 from ..graph.splitting import split_rows
 from ..graph.statements import Statements
-from ..graph.vocabulary import Vocabulary
 from ..reading.json_lines import native_line, write_native
 from ..reading.numbering import read_together
 from ..reading.sources import Source
@@ -160,14 +159,6 @@ class StatementFactory(TriplesFactory):
     def take(self, rows: Tensor | np.ndarray | Sequence[int]) -> Self:
         """The statements at some row numbers, or under a mask."""
         return self.with_statements(self.statements.take(torch.as_tensor(rows)))
-
-    def renumbered(self, vocabulary: Vocabulary) -> Statements:
-        """The statements in the ids of another vocabulary, where a label that it lacks gets -1."""
-        own = Vocabulary(self.entity_to_id, self.relation_to_id)
-        pairs = ((own.entity_labels, vocabulary.entities), (own.relation_labels, vocabulary.relations))
-        return self.statements.renumber(
-            *(torch.tensor([ids.get(label, -1) for label in labels], dtype=torch.long) for labels, ids in pairs)
-        )
 
     def without_qualifiers(self) -> Self:
         """The distinct main triples, for a model that cannot read qualifiers."""

@@ -8,12 +8,14 @@ import hashlib
 from typing import Any
 from weakref import WeakValueDictionary
 
-from pykeen.triples import CoreTriplesFactory
+import torch
+from pykeen.triples import CoreTriplesFactory, TriplesFactory
 from torch import Tensor
 
 from ..errors import InputError
 from ..graph.graph import Graph
 from ..graph.statements import Statements
+from ..graph.vocabulary import Vocabulary
 from ..models.scorer import reads_qualifiers
 from .callers import variables_of
 
@@ -44,6 +46,15 @@ def statements_of(factory: CoreTriplesFactory) -> Statements:
     if statements.triples is not factory.mapped_triples:
         raise InputError("mapped_triples was replaced, which parts it from its qualifiers. Use factory.take(rows).")
     return statements
+
+
+def renumbered(factory: TriplesFactory, vocabulary: Vocabulary) -> Statements:
+    """The factory's statements in the ids of another vocabulary, where a label that it lacks gets -1."""
+    own = Vocabulary(factory.entity_to_id, factory.relation_to_id)
+    pairs = ((own.entity_labels, vocabulary.entities), (own.relation_labels, vocabulary.relations))
+    return statements_of(factory).renumber(
+        *(torch.tensor([ids.get(label, -1) for label in labels], dtype=torch.long) for labels, ids in pairs)
+    )
 
 
 def graph_of(factory: CoreTriplesFactory) -> Graph:

@@ -10,6 +10,7 @@ import torch
 from torch import Tensor
 
 from ..bridge.factory import StatementFactory
+from ..bridge.owners import renumbered
 from ..bridge.splits import HELD_OUT, Splits
 from ..errors import InputError
 from ..graph.keys import statement_keys
@@ -130,14 +131,14 @@ def _with_ids_of(earlier: StatementFactory, given: Splits) -> Splits:
     if old.entities.keys().isdisjoint(new.entity_to_id) and old.relations.keys().isdisjoint(new.relation_to_id):
         raise InputError("The earlier run shares no entity or relation with this data, so it is of another graph.")
     both = old.extended(new.entity_to_id, new.relation_to_id)
-    parts = {name: part.renumbered(both) for name, part in given.named().items()}
+    parts = {name: renumbered(part, both) for name, part in given.named().items()}
     training = StatementFactory(parts.pop("training"), both.entities, both.relations, metadata=new.metadata)
     return Splits(training).with_parts(**parts)
 
 
 def learned_by(earlier: Splits, given: Splits) -> Statements:
     """For version 1 of the split: the triples that the earlier run trained on, in the ids of the given data."""
-    triples = earlier.training.renumbered(
-        Vocabulary(given.training.entity_to_id, given.training.relation_to_id)
+    triples = renumbered(
+        earlier.training, Vocabulary(given.training.entity_to_id, given.training.relation_to_id)
     ).triples
     return Statements.from_triples(triples[(triples >= 0).all(1)])

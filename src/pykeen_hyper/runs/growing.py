@@ -7,6 +7,7 @@ from typing import Any
 import torch
 
 from ..bridge.factory import StatementFactory
+from ..bridge.owners import renumbered
 from ..bridge.splits import Splits
 from ..errors import InputError
 from ..graph.keys import statement_keys
@@ -24,7 +25,7 @@ def grown(predictor: Predictor, given: StatementFactory, *, replacing: bool) -> 
     if replacing and old.relations.keys().isdisjoint(given.relation_to_id):
         raise InputError("The other graph shares no relation with the run, so nothing that was learned applies to it.")
     vocabulary = (replace(old, entities={}) if replacing else old).extended(given.entity_to_id, given.relation_to_id)
-    facts = given.renumbered(vocabulary)
+    facts = renumbered(given, vocabulary)
     new = facts if replacing else facts.take(predictor.graph.find(facts) < 0)
     training = StatementFactory(
         new if replacing else Statements.cat([predictor.graph.statements, new]),

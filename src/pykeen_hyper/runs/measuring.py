@@ -1,6 +1,7 @@
 """Fitting a run's evidence, and bringing its metrics up to date."""
 
 import time
+from collections.abc import Mapping
 from dataclasses import replace
 from typing import Any, TypeVar
 
@@ -30,13 +31,13 @@ def with_evidence(run: Parts) -> Parts:
     return replace(run, evidence=evidence, metrics=run.metrics | times)
 
 
-def measured(run: Parts) -> Parts:
+def measured(run: Parts, model_only: Mapping[str, float] | None = None) -> Parts:
     """With the metrics of what `predict` now gives, if it has test data to measure on."""
     if run.splits.testing is None or "test" not in run.metrics:
         return run
     start, predictor = time.perf_counter(), Predictor(run)
     statements, known = metrics.own_test(predictor)
-    result = metrics.evaluate(predictor, statements)
+    result = metrics.evaluate(predictor, statements, model_only)
     fresh = {name: result[name] for name in _KEPT} | {"measured": len(statements), "known": known}
     fresh["evaluate_seconds"] = time.perf_counter() - start
     kept = {name: value for name, value in run.metrics.items() if name != "measured_before"}

@@ -56,7 +56,10 @@ def new_among(predictor: Predictor, statements: Statements) -> tuple[Statements,
     return statements.take(~left_out), {"known": int(stored.sum()), "validation": int(fitted.sum())}
 
 
-def evaluate(predictor: Predictor, statements: Statements) -> dict[str, Any]:
+def evaluate(
+    predictor: Predictor, statements: Statements, model_only: Mapping[str, float] | None = None
+) -> dict[str, Any]:
+    """The model alone is ranked too, unless its figures on these statements are given."""
     ranks = ranks_of(predictor.ranker, predictor, statements)
     baseline = ranks_of(frequency_baseline(predictor.graph), predictor, statements)
 
@@ -69,7 +72,9 @@ def evaluate(predictor: Predictor, statements: Statements) -> dict[str, Any]:
     kinds = {"with": statements.counts > 0, "without": statements.counts == 0}
     return {
         "test": summarise(ranks),
-        "model_only": _model_only(predictor, statements) if predictor.run.evidence else summarise(ranks),
+        "model_only": (model_only or _model_only(predictor, statements))
+        if predictor.run.evidence
+        else summarise(ranks),
         "baseline": summarise(baseline),
         "protocol": predictor.run.protocol.name,
         "statements": len(statements),

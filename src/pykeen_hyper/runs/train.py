@@ -87,8 +87,12 @@ def train(
         with quiet(arguments.get("use_tqdm") is False):
             run = replace(Run.from_result(result), names=draft.names)
             run = with_evidence(run) if wanted else run
-            run = _trained_on(run, experiment, experiment.deferred) if experiment.deferred else run
-            run = measured(run) if wanted or experiment.deferred or (final and is_usual_task(run.settings)) else run
+            if experiment.deferred:
+                run = measured(_trained_on(run, experiment, experiment.deferred))
+            elif is_usual_task(run.settings) and (wanted or final):
+                run = measured(run, run.metrics["model_only"])
+            elif wanted:
+                run = measured(run)
             run = _final(run, experiment) if final else run
         return save(run, out, overwrite=overwrite)
 
