@@ -1,5 +1,6 @@
 """Training into a run folder, with checkpoints."""
 
+import gc
 import logging
 from dataclasses import replace
 from os import PathLike
@@ -86,6 +87,8 @@ def train(
         result.splits = draft.splits
         with quiet(arguments.get("use_tqdm") is False):
             run = replace(Run.from_result(result), names=draft.names)
+            del result
+            gc.collect()  # the loop is in a reference cycle, and its optimiser takes twice the model's memory
             run = with_evidence(run) if wanted else run
             if experiment.deferred:
                 run = measured(_trained_on(run, experiment, experiment.deferred))
