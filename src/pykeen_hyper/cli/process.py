@@ -22,7 +22,7 @@ def keep_freed_memory() -> None:
 
 @contextmanager
 def lasting_objects() -> Iterator[None]:
-    """For imports. Their objects never become garbage, and searching them for it takes a quarter of a short command."""
+    """For imports. Their objects never become garbage, and searching them for it slows a short command."""
     gc.disable()
     try:
         yield

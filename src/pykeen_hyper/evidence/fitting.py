@@ -34,7 +34,8 @@ def cases_of(describe: Describer, prior: Prior, examples: Examples, others: Answ
     bar = progress_bar(desc="Gathering evidence", unit="query", total=len(examples), delay=2, leave=False)
 
     def batch_cases(numbers: Tensor) -> Cases:
-        queries, answers = examples[numbers].queries, examples[numbers].answers
+        batch = examples[numbers]
+        queries, answers = batch.queries, batch.answers
         described = describe(queries, prior)
         lists, (rows, stored) = described.shortlists, described.stored
         is_answer = lists.candidates == answers[:, None]

@@ -84,7 +84,7 @@ class Popularity:
         table, counts = self._rates[distinct, None].log() + self._log_mentions, self._counts[distinct.numpy()]
         found = counts.tocoo()
         numbers, entities, values = map(torch.from_numpy, (found.row, found.col, found.data))
-        table[numbers, entities] = (values - self._discounts[distinct[numbers]]).log()
+        table[numbers, entities] = self._scores(distinct[numbers], values, self._mentions[entities])
         if queries.barred is None:
             return table, rows
         families, members = self.graph.index(_members)

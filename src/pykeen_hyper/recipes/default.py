@@ -30,7 +30,7 @@ def default_recipe(model: type, splits: Splits, epochs: int | None) -> Recipe:
     recipe = Recipe(
         loss=Component("crossentropy"),
         optimizer=Component("adamw", {"betas": (0.9, 0.98)}),
-        batch_size=min(largest_batch, max(_SMALLEST_BATCH, 2 ** round(math.log2(queries / 50)))),
+        batch_size=_batch_size(queries, largest_batch),
         num_candidates=2048 if transformer else 512,
         sparse_updates=True,
         warmup=0.05,
@@ -40,6 +40,11 @@ def default_recipe(model: type, splits: Splits, epochs: int | None) -> Recipe:
     if splits.validation is not None:
         recipe = _validated(recipe, splits.validation.num_triples * training.num_entities / queries)
     return _transformer(recipe, splits) if transformer else recipe
+
+
+def _batch_size(queries: float, largest: int) -> int:
+    """A power of two that gives about 50 steps an epoch."""
+    return min(largest, max(_SMALLEST_BATCH, 2 ** round(math.log2(queries / 50))))
 
 
 def _epochs(queries: int, usual: int, most: int) -> int:
@@ -68,7 +73,7 @@ def _transformer(recipe: Recipe, splits: Splits) -> Recipe:
         recipe = replace(
             recipe,
             model=recipe.model.updated(qualifier_dropout=round(0.9 * noise, 2), auxiliary_share=share),
-            batch_size=min(1024, max(_SMALLEST_BATCH, 2 ** round(math.log2(queries / 50)))),
+            batch_size=_batch_size(queries, 1024),
         )
     length = min(1, recipe.num_epochs / 40)
     # Training hides from a query what the split hides: its whole main triple, unless validation repeats some.

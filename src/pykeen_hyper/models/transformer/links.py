@@ -45,7 +45,7 @@ class LinkIndex(NamedTuple):
 def _link_index(graph: Graph, limit: int, repeats: bool, device: torch.device) -> LinkIndex:
     statements, others = graph.statements, graph.statements.counts + 1
     degrees = others.new_zeros(graph.num_entities)
-    degrees.index_add_(0, statements.entities, torch.cat([others, others, others[statements.owners]]))
+    degrees.index_add_(0, statements.entities, others[statements.entity_owners])
     edges = find_edges(statements, degrees <= 4 * limit, between_values=True)
     starts = torch.repeat_interleave(edges.offsets.diff())
     is_first = torch.ones(len(starts), dtype=torch.bool)
