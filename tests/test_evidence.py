@@ -13,7 +13,7 @@ from pykeen_hyper.evidence import fitting
 from pykeen_hyper.evidence.combiner import Cases, Combiner
 from pykeen_hyper.evidence.compile import main as compile_kernels
 from pykeen_hyper.evidence.features import FROM_PRIOR, Describer, Prior, Shortlists
-from pykeen_hyper.evidence.gaps import expected_gaps, open_queries
+from pykeen_hyper.evidence.gaps import AnswerCounts, open_queries
 from pykeen_hyper.evidence.popularity import Popularity, role_fits
 from pykeen_hyper.evidence.reasons import rule_text
 from pykeen_hyper.evidence.rules import Rules, _quotas
@@ -171,7 +171,7 @@ def test_gaps_are_worked_by_hand():
     triples = [[i, 0, 50] for i in range(20)] + [[i, 1, 51] for i in range(15)] + [[i, 1, 52] for i in range(5)]
     facts = Statements.from_triples(torch.tensor(triples))
     queries, counts = open_queries(facts)
-    gaps = expected_gaps(facts, queries, counts)[queries.triples[:, 0] == 14]
+    gaps = AnswerCounts(facts).expected_gaps(queries, counts)[queries.triples[:, 0] == 14]
     assert gaps.tolist() == pytest.approx([(0 + 5 * 1 / 22) / 25, (2 * 5 + 5 * 11 / 22) / 15])
 
 

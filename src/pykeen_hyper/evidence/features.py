@@ -13,8 +13,9 @@ from .. import kernels
 from ..graph.answers import example_keys, matches
 from ..graph.graph import Graph
 from ..graph.keys import statement_keys
+from ..graph.nearby import LazyIndex
 from ..graph.queries import Examples, Queries
-from ..graph.statements import ROLES_PER_RELATION, offsets_of
+from ..graph.statements import ROLES_PER_RELATION, Statements, offsets_of
 from ..ops.dispatch import launch
 from ..ops.top import top_scores
 from .index import anchors_of, barred_families, index_of, open_roles
@@ -84,24 +85,33 @@ class Described(NamedTuple):
     stored_scores: Tensor
 
 
-def _stored(graph: Graph) -> tuple[Tensor, Tensor, Tensor]:
-    examples = Examples.every(graph.statements, qualifier_copies=1)
-    keys, order = example_keys(examples).sort()
-    return keys, examples.answers[order].int(), graph.families[examples.rows[order]].int()
+def _stored(graph: Graph) -> LazyIndex[tuple[Tensor, Tensor, Tensor]]:
+    def build(statements: Statements, ids: Tensor | None) -> tuple[Tensor, Tensor, Tensor]:
+        examples = Examples.every(statements, qualifier_copies=1)
+        keys, order = example_keys(examples).sort(stable=True)
+        rows = examples.rows if ids is None else ids[examples.rows]
+        return keys, examples.answers.int().index_select(0, order), rows.int().index_select(0, order)
+
+    return LazyIndex(graph.statements, build)
 
 
 def stored_answers(queries: Queries, graph: Graph) -> Pairs:
     """The answers that the graph has for these very queries, as rows and entities, without barred ones."""
-    keys, answers, families = graph.index(_stored)
+    keys, answers, ids = graph.index(_stored).about(queries.subjects)
     rows, places = matches(keys, statement_keys(queries.statements))
-    kept = families[places] != barred_families(queries, graph)[rows]
-    return rows[kept], answers[places[kept]].long()
+    if queries.bars_any:
+        kept = graph.families[ids[places]] != barred_families(queries, graph)[rows]
+        rows, places = rows[kept], places[kept]
+    return rows, answers[places].long()
 
 
 class Describer:
-    """Rules and role fits, applied to one graph. With ``qualified``, a query's further entities are anchors too."""
+    """Rules and role fits, applied to one graph. With ``qualified``, a query's further entities are anchors too.
 
-    def __init__(self, graph: Graph, rules: Rules, fits: Tensor, *, qualified: bool) -> None:
+    Shortlists are sized for paths of the given ``length``, or else for the graph's.
+    """
+
+    def __init__(self, graph: Graph, rules: Rules, fits: Tensor, *, qualified: bool, length: int = 0) -> None:
         self.graph, self.rules, self.fits, self.qualified = graph, rules, fits, qualified
         self.trie, self.popularity = rules.trie(graph), Popularity(graph)
         shape = (ROLES_PER_RELATION * graph.num_relations,) * 2
@@ -109,13 +119,11 @@ class Describer:
         self._scales = functional.pad(
             1 / torch.tensor([floor for _, floor in columns(qualified)]), (0, 1 + MODEL_WIDTH)
         )
-        self._further = _FROM_GRAPH_PER_STEP * path_length(graph) - 1
+        self._length = length or path_length(graph)
 
     def applied_to(self, graph: Graph) -> Self:
         """The same for another graph, with shortlists as long as these."""
-        other = type(self)(graph, self.rules, self.fits, qualified=self.qualified)
-        other._further = self._further
-        return other
+        return type(self)(graph, self.rules, self.fits, qualified=self.qualified, length=self._length)
 
     def __call__(self, queries: Queries, prior: Prior, extra: Tensor | None = None) -> Described:
         """``queries`` are on the CPU. ``extra`` has a further candidate for each, which is to be judged."""
@@ -148,7 +156,7 @@ class Describer:
         self, queries: Queries, given: Tensor, stored: Pairs, entities: int, popularity: Pairs
     ) -> tuple[Tensor, Tensor, Tensor]:
         """Add to the ``given`` candidates from the first ``entities``, and describe all. The model's columns stay 0."""
-        further = min(self._further, max(entities - FROM_PRIOR, 0))
+        further = min(_FROM_GRAPH_PER_STEP * self._length - 1, max(entities - FROM_PRIOR, 0))
         candidates, roles = functional.pad(given, (0, further)), open_roles(queries)
         # The place for all other entities has the columns of the query alone, as an empty one does.
         features = torch.zeros(len(queries), candidates.shape[1] + 1, len(self._scales))
@@ -156,7 +164,7 @@ class Describer:
         launch(
             kernels.shortlist.fill,
             len(queries),
-            *(self.graph.index(index_of), self.trie),
+            *(index_of(self.graph, barring=queries.bars_any), self.trie),
             anchors_of(queries, self.graph, self.rules.root_codes, several=self.qualified),
             *(barred_families(queries, self.graph), roles, self._fits[distinct.numpy()].toarray(), rows),
             *(offsets_of(stored[0].bincount(minlength=len(queries))), stored[1], entities, *popularity),

@@ -9,7 +9,7 @@ from ..engine.top import top_answers
 from ..graph.answers import ImpliedAnswers, example_keys
 from ..graph.keys import group, triple_keys
 from ..graph.queries import QUALIFIER, Examples, Queries
-from ..graph.statements import Statements
+from ..graph.statements import Statements, offsets_of
 from .evidence import Gaps
 from .index import open_roles
 
@@ -27,33 +27,47 @@ def open_queries(facts: Statements) -> tuple[Queries, Tensor]:
     return examples[firsts].queries, numbers.bincount()
 
 
-def expected_gaps(facts: Statements, queries: Queries, counts: Tensor) -> Tensor:
-    """For head and tail queries with ``counts`` answers: how many more they have, up to a constant factor.
+class AnswerCounts:
+    """How many answers the head and tail queries of some facts have. A relation is counted when it is first asked."""
 
-    This is Good and Turing's estimate. If facts are lost at random, a query is left with n answers of n + 1 as often as
-    others still have n + 1. So a relation with one answer everywhere lacks none where it has one.
-    """
-    stored, sizes = open_queries(facts.take(torch.isin(facts.triples[:, 1], queries.triples[:, 1].unique())))
-    others, roles = open_roles(stored), open_roles(queries)
-    keys, width = (others << 32 | sizes).sort().values, int(roles.max()) + 1
+    def __init__(self, facts: Statements) -> None:
+        self._triples = facts.triples
+        #: The relations so far, and each of their queries as its role and its number of answers
+        self._counted = (facts.triples[:0, 1], facts.triples[:0, 1])
 
-    def having(answers: Tensor) -> Tensor:
-        return torch.searchsorted(keys, roles << 32 | answers, right=True) - torch.searchsorted(
-            keys, roles << 32 | answers
-        )
+    def _keys(self, relations: Tensor) -> Tensor:
+        counted, keys = self._counted
+        if len(new := relations[~torch.isin(relations, counted)].unique()):
+            rows = np.isin(self._triples[:, 1].numpy(), new.numpy(), kind="table").nonzero()[0]
+            queries, sizes = open_queries(Statements.from_triples(self._triples[rows]))
+            keys = torch.cat([keys, open_roles(queries) << 32 | sizes]).sort().values
+            self._counted = torch.cat([counted, new]), keys
+        return keys
 
-    shared = (others.bincount(sizes * (sizes > 1), width) + 1)[roles] / (others.bincount(sizes, width) + 2)[roles]
-    expected = (counts + 1) * having(counts + 1) + _SMOOTHING * counts * shared
-    return (expected / (having(counts) + _SMOOTHING)).float()
+    def expected_gaps(self, queries: Queries, counts: Tensor) -> Tensor:
+        """For head and tail queries with ``counts`` answers: how many more they have, up to a constant factor.
 
+        This is Good and Turing's estimate. If facts are lost at random, a query is left with n answers of n + 1 as
+        often as others still have n + 1. So a relation with one answer everywhere lacks none where it has one.
+        """
+        keys, roles = self._keys(queries.triples[:, 1]), open_roles(queries)
+        totals = offsets_of(keys & 0xFFFFFFFF)
 
-def lacks_an_answer(facts: Statements, queries: Queries, counts: Tensor) -> Tensor:
-    """The probability that a query which is asked has a further answer: near 1, unless its like hardly ever do."""
-    out, rows = torch.ones(len(queries)), ((counts > 0) & (queries.slots < QUALIFIER)).nonzero()[:, 0]
-    if len(rows):
-        expected = expected_gaps(facts, queries[rows], counts[rows])
-        out[rows] = expected / (expected + _IDLE)
-    return out
+        def first(answers: Tensor | int) -> Tensor:
+            return torch.searchsorted(keys, (roles << 32) + answers)
+
+        def having(answers: Tensor) -> Tensor:
+            return first(answers + 1) - first(answers)
+
+        several, every = (totals[first(2**32)] - totals[first(least)] for least in (2, 1))
+        expected = (counts + 1) * having(counts + 1) + _SMOOTHING * counts * (several + 1.0) / (every + 2)
+        return expected / (having(counts) + _SMOOTHING)
+
+    def lacks_an_answer(self, queries: Queries, counts: Tensor) -> Tensor:
+        """The probability that a query which is asked has a further answer: near 1, unless its like hardly ever do."""
+        out, rows = torch.ones(len(queries)), ((counts > 0) & (queries.slots < QUALIFIER)).nonzero()[:, 0]
+        expected = self.expected_gaps(queries[rows], counts[rows])
+        return out.index_copy_(0, rows, expected / (expected + _IDLE))
 
 
 def fit_gaps(ranker: Ranker, facts: Statements, validation: Statements, generator: torch.Generator) -> Gaps:
@@ -66,7 +80,7 @@ def fit_gaps(ranker: Ranker, facts: Statements, validation: Statements, generato
     from scipy.special import expit
 
     queries, counts = open_queries(facts)
-    expected = expected_gaps(facts, queries, counts)
+    expected = AnswerCounts(facts).expected_gaps(queries, counts)
     chosen = (expected / torch.empty_like(expected).exponential_(generator=generator)).topk(min(_SAMPLE, len(counts)))[
         1
     ]

@@ -6,9 +6,11 @@ import numpy as np
 import torch
 from torch import Tensor
 
+from .. import kernels
 from ..graph.graph import Graph
 from ..graph.queries import HEAD, OPEN, QUALIFIER, Queries
 from ..graph.statements import ROLES_PER_RELATION, offsets_of
+from ..ops.dispatch import launch
 
 #: A query's evidence starts from at most this many of its entities.
 MOST_ANCHORS = 6
@@ -46,28 +48,40 @@ def position(codes: Tensor, wanted: Tensor) -> Tensor:
     return places.where(torch.cat([codes, codes.new_full((1,), -1)])[places] == wanted, -1)
 
 
-def index_of(graph: Graph) -> Index:
+def index_of(graph: Graph, *, barring: bool = True) -> Index:
+    """Without ``barring`` it has no families, which take long to list."""
+    index = graph.index(_segments)
+    return index._replace(**graph.index(_families)) if barring else index
+
+
+def _segments(graph: Graph) -> Index:
     edges, codes = graph.edges, codes_of(graph.edges.roles)
-    keys, sizes = (torch.repeat_interleave(edges.offsets.diff()) << 32 | edges.kinds).unique_consecutive(
-        return_counts=True
-    )
-    owners, kinds = keys >> 32, keys & 0xFFFFFFFF
-    reverse = position(codes, codes_of(edges.roles.flip(1)))
-    masks, families = np.zeros(graph.num_entities, np.int64), graph.families.int()[edges.statements]
-    np.bitwise_or.at(masks, owners.numpy(), (1 << (kinds & 63)).numpy())
+    neighbours, edge_kinds, count = edges.neighbours.numpy(), edges.kinds.numpy(), len(edges.kinds)
+    firsts, masks = np.empty(graph.num_entities + 1, np.int32), np.empty(graph.num_entities, np.int64)
+    kinds, starts, backs = np.empty(count + 1, np.int32), np.empty(count + 1, np.int32), np.empty(count, np.int32)
+    segments = kernels.edges.list_segments(edges.offsets.numpy(), edge_kinds, firsts, masks, kinds, starts)
+    reverse = position(codes, codes_of(edges.roles.flip(1))).int().index_select(0, edges.kinds)
+    launch(kernels.edges.find_segments, count, firsts, kinds, neighbours, reverse, backs, size=count)
     own, other = (edges.roles % ROLES_PER_RELATION).unbind(1)
     return Index(
-        offsets_of(owners.bincount(minlength=graph.num_entities)).int().numpy(),
+        firsts,
         masks,
-        kinds.int().numpy(),
-        offsets_of(sizes).int().numpy(),
-        edges.neighbours.numpy(),
-        torch.searchsorted(keys, edges.neighbours.long() << 32 | reverse[edges.kinds], out_int32=True).numpy(),
-        offsets_of(families.bincount(minlength=len(graph))).int().numpy(),
-        families.argsort().int().numpy(),
+        kinds[:segments],
+        starts[: segments + 1],
+        neighbours,
+        backs,
+        backs[:0],
+        backs[:0],
         edges.roles[:, 0].where(other == (own == 0).long(), -1).int().numpy(),
         _mirrored_kinds(graph.mirrors, codes).numpy(),
     )
+
+
+def _families(graph: Graph) -> dict[str, np.ndarray]:
+    families = graph.families.int().numpy().take(graph.edges.statements.numpy())
+    rows = np.stack([families, np.arange(len(families), dtype=np.int32)], axis=1)
+    kernels.edges.sort_rows(rows, 0, starts := np.zeros(len(graph) + 1, np.int32), out := np.empty_like(rows))
+    return {"family_starts": starts, "family_edges": out[:, 1].copy()}
 
 
 def _mirrored_kinds(mirrors: Tensor, codes: Tensor) -> Tensor:
@@ -116,6 +130,6 @@ def anchors_of(queries: Queries, graph: Graph, rule_codes: Tensor, *, several: b
 
 def barred_families(queries: Queries, graph: Graph) -> Tensor:
     """For each query, the family of statements that counts as absent, or -1."""
-    if queries.barred is None:
+    if queries.barred is None or not queries.bars_any:
         return torch.full_like(queries.slots, -1)
     return graph.families[queries.barred].where(queries.barred >= 0, -1)

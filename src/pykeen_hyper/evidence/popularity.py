@@ -10,7 +10,7 @@ from ..graph.graph import Graph
 from ..graph.queries import Queries
 from ..graph.statements import ROLES_PER_RELATION, Statements
 from ..ops.allocator import empty
-from .index import barred_families, open_roles
+from .index import barred_families, index_of, open_roles
 
 
 def _role_counts(graph: Graph, statements: Statements) -> sparse.csr_array:
@@ -18,12 +18,17 @@ def _role_counts(graph: Graph, statements: Statements) -> sparse.csr_array:
     return sparse.csr_array((np.ones(len(entities), np.float32), (statements.roles.numpy(), entities)), shape)
 
 
+def _marked(counts: sparse.csr_array, marks: np.ndarray | bool = True) -> sparse.csr_array:
+    """1 in place of each count, or of those under a mask."""
+    return sparse.csr_array((np.ones_like(counts.data) * marks, counts.indices, counts.indptr), counts.shape)
+
+
 def role_fits(graph: Graph, statements: Tensor) -> Tensor:
     """Rows of (role, other role, lift): how many times likelier than any entity one with the other role is to fill it.
 
     It is counted on the statements under the mask, as if one more entity had the other role.
     """
-    has = (graph.index(_whole_counts) > 0).astype(np.float32)
+    has = _marked(graph.index(_whole_counts))
     fills = _role_counts(graph, graph.statements.take(statements))
     both = (fills @ has.T).tocoo()
     expected = fills.sum(1)[both.row] * (has.sum(1)[both.col] + 1) / int(graph.mentions.count_nonzero())
@@ -31,12 +36,20 @@ def role_fits(graph: Graph, statements: Tensor) -> Tensor:
 
 
 def _whole_counts(graph: Graph) -> sparse.csr_array:
-    return _role_counts(graph, graph.statements)
+    """As `_role_counts` of all statements. The segments have them already, so nothing needs sorting."""
+    index, shape = index_of(graph, barring=False), (ROLES_PER_RELATION * graph.num_relations, graph.num_entities)
+    roles = index.roles.take(index.kinds)
+    sizes = np.diff(index.starts).astype(np.float32) * (roles >= 0)
+    counts = sparse.csc_array((sizes, roles.clip(0), index.firsts), shape, copy=True)
+    counts.eliminate_zeros()
+    counts = counts.tocsr()
+    counts.sum_duplicates()  # a qualifier key has a segment for each main relation
+    return counts
 
 
 def _together(graph: Graph) -> sparse.csr_array:
     """For each role, the share of its entities that have each other role."""
-    has = (graph.index(_whole_counts) > 0).astype(np.float32)
+    has = _marked(graph.index(_whole_counts))
     return sparse.diags_array(1 / (has.sum(1) + 1)) @ (has @ has.T)
 
 
@@ -62,9 +75,9 @@ class Popularity:
     def __init__(self, graph: Graph) -> None:
         self.graph, self._counts, self._mentions = graph, graph.index(_whole_counts), graph.mentions + 0.5
         self._log_mentions = self._mentions.log()
-        once, twice = (torch.from_numpy((self._counts == n).sum(1)) for n in (1, 2))
+        once, twice = (torch.from_numpy(_marked(self._counts, self._counts.data == n).sum(1)) for n in (1, 2))
         self._discounts = ((once + 0.5) / (once + 2 * twice + 1.5)).float()
-        has = (self._counts > 0).astype(np.float32)
+        has = _marked(self._counts)
         others = self._mentions.sum() - torch.from_numpy(has @ self._mentions.numpy())
         self._rates = (
             self._discounts * (torch.from_numpy(has.sum(1)) + 1) / others.clamp_min(0.01 * self._mentions.sum())
@@ -75,7 +88,7 @@ class Popularity:
 
     def __call__(self, queries: Queries) -> Tensor:
         table, rows = self.table(queries)
-        return table if queries.barred is not None else _taken(table, rows)
+        return table if queries.bars_any else _taken(table, rows)
 
     def table(self, queries: Queries) -> tuple[Tensor, Tensor]:
         """Rows of scores, and each query's row. Queries for one role share theirs, unless facts are barred."""
@@ -85,7 +98,7 @@ class Popularity:
         found = counts.tocoo()
         numbers, entities, values = map(torch.from_numpy, (found.row, found.col, found.data))
         table[numbers, entities] = self._scores(distinct[numbers], values, self._mentions[entities])
-        if queries.barred is None:
+        if not queries.bars_any:
             return table, rows
         families, members = self.graph.index(_members)
         owners, places = matches(families, barred_families(queries, self.graph))

@@ -37,7 +37,8 @@ def paths_to(describe: Describer, queries: Queries, entities: Tensor, most: int)
     trie = describe.trie._replace(
         confidences=describe.trie.confidences * np.float32(0.9) ** describe.trie.depths.astype(np.float32)
     )
-    arguments = (graph.index(index_of), trie, anchors, barred_families(queries, graph), entities, rules, edges)
+    index = index_of(graph, barring=queries.bars_any)
+    arguments = (index, trie, anchors, barred_families(queries, graph), entities, rules, edges)
     launch(kernels.walks.trace, len(queries), *arguments, size=len(queries) * WORK)
     shares = describe.popularity(queries).softmax(1).gather(1, entities)
     confidences, order = torch.cat([describe.rules.confidences, torch.zeros(1)])[rules].sort(

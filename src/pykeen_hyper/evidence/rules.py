@@ -80,7 +80,7 @@ class Rules:
     @classmethod
     def mine(cls, graph: Graph, statements: Tensor, generator: torch.Generator) -> Self:
         """From the statements under the mask, each of which is barred while its paths are looked for."""
-        index, length = graph.index(index_of), path_length(graph)
+        index, length = index_of(graph), path_length(graph)
         kinds, sizes, facts = _sample(graph, statements, _SAMPLE * length // 3, generator)
         found = torch.full((len(kinds), _MOST_RULES * (length - 2), LONGEST), -1, dtype=torch.int32)
         arguments = (index, offsets_of(sizes), facts, length, _SEARCHED * (length - 2) ** 2, found)

@@ -6,6 +6,7 @@ import torch
 from torch import Tensor
 
 from .keys import combine, group, statement_keys, triple_keys
+from .nearby import LazyIndex
 from .queries import HEAD, OPEN, QUALIFIER, TAIL, Examples, Queries
 from .statements import Statements, expand
 
@@ -47,15 +48,13 @@ class ExactAnswers:
         return _distinct(rows, self._answers[places])
 
 
-class ImpliedAnswers:
-    """The answers of statements that have all of a query's qualifiers, and perhaps more."""
-
+class _Implied:
     def __init__(self, statements: Statements) -> None:
         self._statements, mains = statements, Statements.from_triples(statements.triples)
         # Each statement is listed under its head query, its tail query and, for queries of values, its main triple.
         keys = [example_keys(Examples.every(mains)), *[triple_keys(statements.triples)] * statements.has_qualifiers]
-        self._keys, order = torch.cat(keys).sort()
-        self._ids = order % len(statements)
+        self._keys, order = torch.cat(keys).sort(stable=True)
+        self._ids = order.remainder_(len(statements) or 1)
         self._pairs = combine(statements.owners, *statements.qualifiers.unbind(1)).sort().values
 
     def lookup(self, queries: Queries) -> tuple[Tensor, Tensor]:
@@ -76,6 +75,16 @@ class ImpliedAnswers:
         found = holders.qualifiers[:, 0] == open_keys[holders.owners]
         rows, order = torch.cat([rows[is_main], others[holders.owners[found]]]).sort(stable=True)
         return _distinct(rows, torch.cat([mains, holders.qualifiers[found, 1]])[order])
+
+
+class ImpliedAnswers:
+    """The answers of statements that have all of a query's qualifiers, and perhaps more."""
+
+    def __init__(self, statements: Statements) -> None:
+        self._index = LazyIndex(statements, lambda some, _: _Implied(some))
+
+    def lookup(self, queries: Queries) -> tuple[Tensor, Tensor]:
+        return self._index.about(queries.subjects).lookup(queries)
 
     def holds(self, queries: Queries, entities: Tensor) -> Tensor:
         """Whether each of ``entities[i]`` is an answer to query i."""

@@ -2,10 +2,14 @@
 
 from typing import NamedTuple
 
+import numpy as np
 import torch
 from torch import Tensor
 
-from .statements import Statements, expand, offsets_of
+from .. import kernels
+from ..errors import InputError
+from ..ops.dispatch import as_array
+from .statements import ROLES_PER_RELATION, Statements
 
 
 class Edges(NamedTuple):
@@ -25,17 +29,26 @@ def find_edges(statements: Statements, starts: Tensor, *, between_values: bool) 
 
     Pairs of two qualifier values are listed only with ``between_values``, as their number is quadratic.
     """
-    owners, order = statements.entity_owners.sort(stable=True)
-    entities, roles, sizes = statements.entities[order], statements.roles[order], statements.counts + 2
-    firsts = starts[entities].nonzero()[:, 0]
-    reach = sizes[owners[firsts]].where((roles[firsts] % 3 < 2) | between_values, 2)
-    numbers, seconds = expand(offsets_of(sizes)[owners[firsts]], reach)
-    firsts = firsts[numbers]
-    firsts, seconds = firsts[firsts != seconds], seconds[firsts != seconds]
+    triples, offsets, qualifiers = map(as_array, vars(statements).values())
+    if max(ids.max(initial=-1) for ids in (triples[:, 0], triples[:, 2], qualifiers[:, 1])) >= len(starts):
+        raise InputError("A statement has an id that is not in the vocabulary.")  # the kernels check no bounds
+    kernel, arguments = kernels.edges, (triples, offsets, qualifiers, as_array(starts), between_values)
+    count = kernel.list_edges(*arguments, np.empty((0, 5), np.int32))
+    rows, spare = np.empty((count, 5), np.int32), np.empty((count, 5), np.int32)
+    kernel.list_edges(*arguments, rows)
 
-    codes, kinds = (roles[firsts] << 32 | roles[seconds]).unique(return_inverse=True)
-    order = (kinds << 32 | entities[seconds]).argsort(stable=True)
-    order = order[entities[firsts[order]].argsort(stable=True)]
-    neighbours, kinds, sources = (column.int()[order] for column in (entities[seconds], kinds, owners[firsts]))
-    offsets = offsets_of(entities[firsts].bincount(minlength=len(starts)))
-    return Edges(offsets, neighbours, kinds, sources, torch.stack([codes >> 32, codes & 0xFFFFFFFF], dim=1))
+    def sort_by(column: int, values: int) -> np.ndarray:
+        nonlocal rows, spare
+        kernel.sort_rows(rows, column, offsets := np.zeros(values + 1, np.int32), spare)
+        rows, spare = spare, rows
+        return offsets
+
+    sort_by(kernel.NEIGHBOUR, len(starts))
+    values = ROLES_PER_RELATION * (1 + max(ids.max(initial=0) for ids in (triples[:, 1], qualifiers[:, 0])))
+    sort_by(kernel.NEIGHBOUR_ROLE, values)
+    sort_by(kernel.ROLE, values)
+    roles = spare[: kernel.number_kinds(rows, spare), :2].astype(np.int64)
+    firsts = sort_by(kernel.SOURCE, len(starts)).astype(np.int64)
+    spare = rows  # frees the other before the columns are copied
+    columns = (rows[:, column].copy() for column in (kernel.NEIGHBOUR, kernel.ROLE, kernel.STATEMENT))
+    return Edges(*map(torch.from_numpy, (firsts, *columns, roles)))

@@ -34,6 +34,10 @@ class Graph:
     def __len__(self) -> int:
         return len(self.statements)
 
+    def __reduce__(self) -> tuple[Any, ...]:
+        """A copy builds its own indexes."""
+        return type(self), (self.statements, self.num_entities, self.num_relations, self.mirrors)
+
     def index(self, build: Callable[..., T], *arguments: Hashable) -> T:
         """``build(graph, *arguments)``, which is called once and kept for as long as the graph is."""
         if (build, arguments) not in self._indexes:
@@ -58,7 +62,7 @@ class Graph:
 
             return torch.from_numpy(families(self.statements.triples, self.mirrors))
         firsts, numbers = group(triple_keys(self.statements.triples))
-        return firsts[numbers]
+        return firsts.index_select(0, numbers)
 
     @cached_property
     def _keys(self) -> tuple[Tensor, Tensor]:

@@ -6,7 +6,12 @@ Among ten million distinct keys, the chance that any two collide is 3 in a milli
 import torch
 from torch import Tensor
 
+from ..ops.dispatch import on_host
+from ..ops.distinct import distinct
 from .statements import Statements
+
+#: Triples that a CPU hashes at once, so that the many passes over them stay in its cache
+_CHUNK = 2**16
 
 
 def combine(*columns: Tensor | int) -> Tensor:
@@ -21,7 +26,7 @@ def combine(*columns: Tensor | int) -> Tensor:
 
 
 def triple_keys(triples: Tensor) -> Tensor:
-    return combine(*triples.unbind(1))
+    return torch.cat([combine(*part.unbind(1)) for part in (triples.split(_CHUNK) if triples.is_cpu else [triples])])
 
 
 def statement_keys(statements: Statements, *, ordered: bool = False) -> Tensor:
@@ -35,7 +40,10 @@ def statement_keys(statements: Statements, *, ordered: bool = False) -> Tensor:
 
 def group(keys: Tensor) -> tuple[Tensor, Tensor]:
     """The first row of each distinct key, in rising order, and for every row the number of its key among those."""
-    distinct, numbers = keys.unique(return_inverse=True)
+    values, numbers = distinct(keys) if on_host(keys) else keys.unique(return_inverse=True)
     rows = torch.arange(len(keys), device=keys.device)
-    firsts, order = torch.empty_like(distinct).scatter_reduce_(0, numbers, rows, "amin", include_self=False).sort()
+    firsts = torch.empty_like(values).scatter_reduce_(0, numbers, rows, "amin", include_self=False)
+    if on_host(keys):  # where the keys are already numbered as they first appear
+        return firsts, numbers
+    firsts, order = firsts.sort()
     return firsts, torch.empty_like(order).scatter_(0, order, rows[: len(order)])[numbers]

@@ -68,6 +68,10 @@ class Queries:
     def triples(self) -> Tensor:
         return self.statements.triples
 
+    @property
+    def bars_any(self) -> bool:
+        return self.barred is not None and bool((self.barred >= 0).any())
+
     def by_relation(self) -> Tensor:
         """An order in which a batch has few relations and directions, each of which costs work of its own."""
         return (2 * self.triples[:, 1] + self.flipped).argsort(stable=True)

@@ -183,6 +183,19 @@ def store(_: Any, matrix: Any, row: Any, column: Any, vector: Any) -> Any:
 
 
 @intrinsic
+def prefetch(_: Any, array: Any, place: Any) -> Any:
+    """Start fetching the value at ``place`` in a flattened array. Any place is safe."""
+
+    def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+        data = context.make_array(signature.args[0])(context, builder, arguments[0]).data
+        address = builder.bitcast(builder.gep(data, [arguments[1]]), cgutils.voidptr_t)
+        _call(builder, "llvm.prefetch.p0", ir.VoidType(), address, *map(ir.IntType(32), (0, 3, 1)))  # read, keep, data
+        return context.get_dummy_value()
+
+    return types.none(array, types.intp), generate
+
+
+@intrinsic
 def uniform(_: Any, seed: Any, index: Any) -> Any:
     """Values in [0, 1) for the positions ``index`` to ``index + 15``: a hash, so a backward pass can redraw them."""
 

@@ -14,7 +14,7 @@ from ..engine.protocol import all_but
 from ..engine.scoring import Ranker, scores_of
 from ..engine.top import Top, top_answers, top_missing
 from ..errors import InputError
-from ..evidence.gaps import expected_gaps, lacks_an_answer, open_queries
+from ..evidence.gaps import open_queries
 from ..evidence.popularity import role_shares
 from ..graph.queries import HEAD, QUALIFIER, Examples, Queries
 from ..graph.statements import Statements
@@ -68,7 +68,7 @@ def _with_stored_first(predictor: Predictor) -> Ranker:
 
 def probabilities(predictor: Predictor, queries: Queries, best: Top) -> Tensor:
     counts = predictor.stored.lookup(queries)[0].bincount(minlength=len(queries))
-    shares = best.scores.exp() * lacks_an_answer(predictor.graph.statements, queries, counts)[:, None]
+    shares = best.scores.exp() * predictor.answer_counts.lacks_an_answer(queries, counts)[:, None]
     return shares.where(~predictor.stored.holds(queries, best.entities), 1)
 
 
@@ -164,7 +164,7 @@ def missing(predictor: Predictor, relation: str | None, *, top: int, candidates:
     if not len(facts):
         raise InputError(f"{relation!r} is the relation of no stored fact, so it has no triples to complete.")
     queries, counts = open_queries(facts)
-    shifts = (expected_gaps(facts, queries, counts) if evidence else counts).log()
+    shifts = (predictor.answer_counts.expected_gaps(queries, counts) if evidence else counts).log()
     ranker = _among(predictor, _log_probabilities(predictor), candidates)
     found, slots, scores, own = top_missing(ranker, queries, shifts, predictor.known, top)
     labels = (predictor.vocabulary.entity_labels, predictor.vocabulary.relation_labels)

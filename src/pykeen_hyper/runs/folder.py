@@ -1,17 +1,20 @@
 """The run folder: weights in safetensors, and everything else in JSON or text."""
 
 import hashlib
-import io
 import json
 from dataclasses import asdict
+from itertools import accumulate, pairwise
 from os import PathLike
 from pathlib import Path
 from typing import Any
 
-import pandas as pd
+import numpy as np
+import pyarrow as pa
 import safetensors.torch
 import torch
+from pyarrow import csv
 from pykeen.pipeline import PipelineResult
+from torch import Tensor
 
 from ..bridge.factory import StatementFactory
 from ..bridge.splits import Splits
@@ -29,6 +32,7 @@ from .storage import checksum, read_together, transaction
 
 FORMAT_VERSION = 2
 _EVIDENCE = "evidence."
+_COLUMNS = {"facts.tsv": ["head", "relation", "tail"], "qualifiers.tsv": ["fact", "key", "value"]}
 #: The manifest cannot hold its own checksum, and users may add to the metrics.
 _CHECKED = [name for name in FILES if name not in (MANIFEST, "metrics.json")]
 
@@ -82,14 +86,12 @@ def _write_json(path: Path, value: Any, indent: int = 2) -> None:
 
 
 def _write_facts(folder: Path, facts: Statements) -> None:
-    tables = {
-        "facts.tsv": pd.DataFrame(facts.triples.numpy(), columns=["head", "relation", "tail"]),
-        "qualifiers.tsv": pd.DataFrame(
-            torch.column_stack([facts.owners, facts.qualifiers]).numpy(), columns=["fact", "key", "value"]
-        ),
-    }
-    for name, table in tables.items():
-        table.to_csv(folder / name, sep="\t", index=False, lineterminator="\n")
+    tables = ([*facts.triples.T], [facts.owners, *facts.qualifiers.T])
+    for (name, columns), table in zip(_COLUMNS.items(), tables, strict=True):
+        with (folder / name).open("wb") as file:
+            file.write("\t".join(columns).encode() + b"\n")  # pyarrow would quote the names
+            options = csv.WriteOptions(include_header=False, delimiter="\t")
+            csv.write_csv(pa.table([ids.numpy() for ids in table], columns), file, options)
 
 
 def load(folder: str | PathLike[str], *, device: str | torch.device | None = None) -> Run:
@@ -140,16 +142,22 @@ def _json(files: dict[str, bytes], name: str) -> Any:
         raise ValueError(f"{name} is not JSON ({error})") from error
 
 
+def _read_ids(content: bytes, columns: list[str]) -> Tensor:
+    types = csv.ConvertOptions(column_types=dict.fromkeys(columns, "int64"), null_values=[])
+    tabs = csv.ParseOptions(delimiter="\t")
+    table = csv.read_csv(pa.BufferReader(content), parse_options=tabs, convert_options=types)
+    return torch.from_numpy(np.stack([table[name].to_numpy() for name in columns], axis=1))
+
+
 def _read_splits(files: dict[str, bytes], manifest: dict[str, Any], vocabulary: dict[str, Any]) -> Splits:
-    triples, qualifiers = (
-        torch.from_numpy(pd.read_csv(io.BytesIO(files[name]), sep="\t", dtype="int64").to_numpy().copy())
-        for name in ("facts.tsv", "qualifiers.tsv")
-    )
+    triples, qualifiers = (_read_ids(files.pop(name), columns) for name, columns in _COLUMNS.items())
     facts = Statements(triples, offsets_of(qualifiers[:, 0].bincount(minlength=len(triples))), qualifiers[:, 1:])
     inverse = bool(manifest["model"] and manifest["model"]["inverse_triples"])
     whole, sizes = StatementFactory(facts, vocabulary["entities"], vocabulary["relations"]), manifest["splits"]
+    if sum(sizes.values()) != len(facts):
+        raise ValueError(f"the splits do not add up to the {len(facts):,} facts")
     parts = {
-        name: whole.with_statements(facts.take(rows), inverse=name == "training" and inverse)
-        for name, rows in zip(sizes, torch.arange(len(facts)).split(list(sizes.values())), strict=True)
+        name: whole.with_statements(facts.take(slice(*rows)), inverse=name == "training" and inverse)
+        for name, rows in zip(sizes, pairwise(accumulate(sizes.values(), initial=0)), strict=True)
     }
     return Splits(**parts, mirrors=torch.tensor(manifest.get("mirrors", []), dtype=torch.long).view(-1, 3))

@@ -19,6 +19,7 @@ from ..engine.scoring import ModelScores, Ranker
 from ..errors import InputError
 from ..evidence.evidence import Evidence
 from ..evidence.features import Describer, Prior, batch_size_of
+from ..evidence.gaps import AnswerCounts
 from ..evidence.scores import Mixed, Scores, Unseen
 from ..graph.answers import ImpliedAnswers
 from ..graph.graph import Graph
@@ -69,6 +70,10 @@ class Predictor:
     def stored(self) -> ImpliedAnswers:
         """The answers that the graph has, which leaves out the held-out ones."""
         return ImpliedAnswers(self.graph.statements)
+
+    @cached_property
+    def answer_counts(self) -> AnswerCounts:
+        return AnswerCounts(self.graph.statements)
 
     @property
     def model(self) -> Model:

@@ -4,6 +4,7 @@ This is not in the paper. An embedding needs many epochs to memorise a rare enti
 immediate. A bonus is never negative, so a known fact cannot lose by being known.
 """
 
+import weakref
 from typing import NamedTuple
 
 import torch
@@ -12,8 +13,11 @@ from torch.nn import functional
 
 from ...graph.edges import find_edges
 from ...graph.graph import Graph
+from ...graph.keys import group, statement_keys
+from ...graph.nearby import LazyIndex
 from ...graph.queries import Queries
-from ...graph.statements import ROLES_PER_RELATION, offsets_of
+from ...graph.statements import ROLES_PER_RELATION, Statements, offsets_of
+from ...ops.dispatch import on_host
 from ...ops.distinct import distinct
 from ...ops.pairs import pair_dots
 from ...ops.ranges import positions
@@ -42,31 +46,60 @@ class LinkIndex(NamedTuple):
         return self.offsets[entities + 1] - self.offsets[entities]
 
 
-def _link_index(graph: Graph, limit: int, repeats: bool, device: torch.device) -> LinkIndex:
-    statements, others = graph.statements, graph.statements.counts + 1
-    degrees = others.new_zeros(graph.num_entities)
-    degrees.index_add_(0, statements.entities, others[statements.entity_owners])
-    edges = find_edges(statements, degrees <= 4 * limit, between_values=True)
-    starts = torch.repeat_interleave(edges.offsets.diff())
-    is_first = torch.ones(len(starts), dtype=torch.bool)
-    is_first[1:] = (starts.diff() != 0) | (edges.kinds.diff() != 0) | (edges.neighbours.diff() != 0)
-    firsts, numbers = is_first.nonzero()[:, 0], is_first.cumsum(0) - 1
+def _degrees(graph: Graph) -> Tensor:
+    statements = graph.statements
+    triples, others = statements.triples, statements.counts + 1
+    degrees = others.new_zeros(graph.num_entities).index_add_(0, triples[:, 0], others)
+    return degrees.index_add_(0, triples[:, 2], others).index_add_(
+        0, statements.qualifiers[:, 1], others[statements.owners]
+    )
 
-    statement_sources = (graph.find(statements) if repeats else graph.families).int()
-    each = statement_sources[edges.statements]
-    sources = each[firsts].index_fill_(0, numbers[each != each[firsts][numbers]], _SEVERAL)
-    counts = starts[firsts].bincount(minlength=graph.num_entities)
-    kept = counts[starts[firsts]] <= limit
-    parts = (
+
+def _links_of(graph: Graph, degrees: Tensor, limit: int, repeats: bool) -> LinkIndex:
+    edges = find_edges(graph.statements, degrees <= 4 * limit, between_values=True)
+    is_first = torch.ones(len(edges.kinds) + 1, dtype=torch.bool)
+    is_first[1:-1] = (edges.kinds.diff() != 0) | (edges.neighbours.diff() != 0)
+    firsts = is_first.index_fill_(0, edges.offsets, True)[:-1].nonzero()[:, 0]
+    numbers = is_first.cumsum(0, dtype=torch.int32).sub_(1)
+
+    statement_sources = (_first_copies(graph) if repeats else graph.families).int()
+    each = statement_sources.index_select(0, edges.statements)
+    differs = ~is_first[1:-1] & (each.diff() != 0)
+    sources = each.index_select(0, firsts).index_fill_(0, numbers[1:-1][differs].long(), _SEVERAL)
+    counts = numbers.index_select(0, edges.offsets).diff().long()
+    kept = (counts <= limit).repeat_interleave(counts)
+    firsts = firsts[kept]
+    return LinkIndex(
         offsets_of(counts * (counts <= limit)),
-        edges.neighbours[firsts[kept]],
-        edges.kinds[firsts[kept]],
+        edges.neighbours.index_select(0, firsts),
+        edges.kinds.index_select(0, firsts),
         edges.roles,
         sources[kept],
         functional.pad(statement_sources, (0, 1), value=-1),
         degrees.float().log1p(),
     )
-    return LinkIndex(*(part.to(device) for part in parts))
+
+
+def _first_copies(graph: Graph) -> Tensor:
+    firsts, numbers = group(statement_keys(graph.statements))
+    return firsts.index_select(0, numbers)
+
+
+def _link_index(graph: Graph, limit: int, repeats: bool, device: torch.device) -> LinkIndex:
+    return LinkIndex(*(part.to(device) for part in _links_of(graph, graph.index(_degrees), limit, repeats)))
+
+
+def _nearby_links(graph: Graph, limit: int, repeats: bool, device: torch.device) -> LazyIndex[LinkIndex]:
+    """For queries that bar nothing, since the sources of a part of the graph do not match the ids of the whole."""
+    whole = weakref.proxy(graph)  # which keeps this index, and so could not be freed at once
+
+    def build(statements: Statements, ids: Tensor | None) -> LinkIndex:
+        if ids is None:
+            return whole.index(_link_index, limit, repeats, device)
+        part = Graph(statements, whole.num_entities, whole.num_relations)
+        return _links_of(part, whole.index(_degrees), limit, repeats)
+
+    return LazyIndex(graph.statements, build)
 
 
 class BatchLinks(NamedTuple):
@@ -115,7 +148,11 @@ class Links(nn.Module):
 
     def find(self, graph: Graph, tokens: Tokens, queries: Queries) -> BatchLinks:
         """A link whose only source is the query's barred statement would give the answer away, so it is not allowed."""
-        index, entities = self.index(graph), tokens.entities
+        entities = tokens.entities
+        if on_host(entities) and not queries.bars_any:
+            index = graph.index(_nearby_links, self.limit, self.repeats, entities.device).about(entities)
+        else:
+            index = self.index(graph)
         counts = index.counts(entities) * tokens.is_real
         mentions, links, allowed = positions(index.offsets[entities], counts, queries.totals.get("links"))
         owners, neighbours = tokens.owners.index_select(0, mentions), index.neighbours.index_select(0, links).long()

@@ -1,0 +1,93 @@
+"""Listing a graph's edges and sorting them, in time that is linear in their number."""
+
+import numpy as np
+
+from .simd import Array, kernel, prefetch
+
+#: The columns of an edge's row
+SOURCE, NEIGHBOUR, ROLE, NEIGHBOUR_ROLE, STATEMENT = range(5)
+#: How many turns ahead of its use a value is asked for. These loops otherwise wait on memory.
+_AHEAD = 16
+
+
+@kernel
+def list_edges(triples: Array, offsets: Array, qualifiers: Array, starts: Array, between: bool, rows: Array) -> int:
+    """Count the edges that `graph.edges.find_edges` describes, and write as many as ``rows`` has room for."""
+    count = 0
+    for i in range(len(triples)):
+        first, size = offsets[i] - 2, offsets[i + 1] - offsets[i] + 2
+        for a in range(size):
+            source = triples[i, 2 * a] if a < 2 else qualifiers[first + a, 1]
+            for b in range((size if a < 2 or between else 2) * starts[source]):
+                if a != b and count < len(rows):
+                    rows[count, SOURCE], rows[count, STATEMENT] = source, i
+                    rows[count, NEIGHBOUR] = triples[i, 2 * b] if b < 2 else qualifiers[first + b, 1]
+                    rows[count, ROLE] = 3 * triples[i, 1] + a if a < 2 else 3 * qualifiers[first + a, 0] + 2
+                    rows[count, NEIGHBOUR_ROLE] = 3 * triples[i, 1] + b if b < 2 else 3 * qualifiers[first + b, 0] + 2
+                count += a != b
+    return count
+
+
+@kernel
+def sort_rows(rows: Array, column: int, offsets: Array, out: Array) -> None:
+    """A stable counting sort by one column. ``offsets`` starts at zero, and receives where each value's rows begin."""
+    last = len(rows) - 1
+    for i in range(len(rows)):
+        prefetch(offsets, rows[min(i + _AHEAD, last), column])
+        offsets[rows[i, column] + 1] += 1
+    for value in range(1, len(offsets)):
+        offsets[value] += offsets[value - 1]
+    places = offsets.copy()
+    for i in range(len(rows)):
+        prefetch(places, rows[min(i + 2 * _AHEAD, last), column])
+        prefetch(out, places[rows[min(i + _AHEAD, last), column]] * rows.shape[1])
+        place = places[rows[i, column]]
+        places[rows[i, column]] += 1
+        for j in range(rows.shape[1]):
+            out[place, j] = rows[i, j]
+
+
+@kernel
+def number_kinds(rows: Array, roles: Array) -> int:
+    """For rows in the order of their roles: list the distinct pairs of roles, and put each row's number in `ROLE`."""
+    count = 0
+    for i in range(len(rows)):
+        if not count or rows[i, ROLE] != roles[count - 1, 0] or rows[i, NEIGHBOUR_ROLE] != roles[count - 1, 1]:
+            roles[count, 0], roles[count, 1] = rows[i, ROLE], rows[i, NEIGHBOUR_ROLE]
+            count += 1
+        rows[i, ROLE] = count - 1
+    return count
+
+
+@kernel
+def list_segments(offsets: Array, edge_kinds: Array, firsts: Array, masks: Array, kinds: Array, starts: Array) -> int:
+    """Fill in the first four fields of an `evidence.index.Index`, and return the number of segments."""
+    count = 0
+    for entity in range(len(masks)):
+        firsts[entity], mask, kind = count, 0, -1
+        for edge in range(offsets[entity], offsets[entity + 1]):
+            kinds[count], starts[count] = edge_kinds[edge], edge  # overwritten, unless a segment starts here
+            count += edge_kinds[edge] != kind
+            kind = edge_kinds[edge]
+            mask |= 1 << (kind & 63)
+        masks[entity] = mask
+    firsts[-1], starts[count] = count, len(edge_kinds)
+    return count
+
+
+@kernel
+def find_segments(
+    start: int, stop: int, firsts: Array, kinds: Array, entities: Array, wanted: Array, segments: Array
+) -> None:
+    """For each of the entities, its segment of the wanted kind, which it must have."""
+    for i in range(start, stop):
+        prefetch(firsts, entities[min(i + 2 * _AHEAD, stop - 1)])
+        ahead = entities[min(i + _AHEAD, stop - 1)]
+        prefetch(kinds, firsts[ahead])
+        prefetch(kinds, firsts[ahead + 1] - 1)
+        low = np.int64(firsts[entities[i]])
+        size = firsts[entities[i] + 1] - low
+        while size > 1:
+            low += (size >> 1) * (kinds[low + (size >> 1)] <= wanted[i])
+            size -= size >> 1
+        segments[i] = low
