@@ -30,14 +30,15 @@ PUBLISHED = {
 TRANSFORMER = {"wd50k100": (0.699, 0.661), "wd50k66": (0.515, 0.490), "wd50k33": (0.343, 0.332)}
 #: What the HRS paper leaves open, as changes to the preset's model
 READINGS = {
+    "preset": {},
+    "teacher-start": {"initialization": "teacher"},
+    "uniform-start": {"initialization": "uniform"},
     "free-length": {"unit_length": False},
     "inherited": {},  # see `inheriting`
     "mean-penalty": {"penalties": [4096 * weight for weight in (1e-5, 1e-4, 1e-3)]},
-    "no-penalty": {"penalties": [0, 0, 0]},
     "l1": {"scoring_fct_norm": 1, "power_norm": False},
-    "teacher-start": {"initialization": "teacher"},
-    "uniform-start": {"initialization": "uniform"},
 }
+READ_ON = {"fb15k237": "paper", "wn18": "paper", "wn11": "paper-classification"}
 ASSIGNMENTS = {"default": {}, "teacher": {"assignment": "teacher", "mirror": False}, "none": {"variant": "top-middle"}}
 
 
@@ -49,10 +50,10 @@ def runs():
     for name, model, variant in product(PUBLISHED, MODELS, VARIANTS):
         arguments = {"dataset": name, "model": model, "preset": "paper", "model_kwargs": {"variant": variant}}
         yield f"hrs-{name}-{model}-{variant}", arguments
-    for model, (reading, changes) in product(MODELS, READINGS.items()):
+    for (name, preset), model, (reading, changes) in product(READ_ON.items(), MODELS, READINGS.items()):
         if reading != "l1" or model == "TransHHRS":
-            arguments = {"dataset": "fb15k237", "model": model, "preset": "paper", "model_kwargs": changes}
-            yield f"reading-{model}-{reading}", arguments | {"use_testing_data": False}
+            arguments = {"dataset": name, "model": model, "preset": preset, "model_kwargs": changes, "epochs": 150}
+            yield f"reading-{name}-{model}-{reading}", arguments | {"stopper": "nop", "use_testing_data": False}
     for name, model in product(CLASSIFICATION, MODELS):
         yield f"classification-{name}-{model}", {"dataset": name, "model": model, "preset": "paper-classification"}
     for name, model, (assignment, changes) in product(("fb15k237", "wn18"), MODELS, ASSIGNMENTS.items()):
@@ -72,7 +73,7 @@ def inheriting(patches):
 
 
 @torch.no_grad()
-def accuracy(model, splits):
+def accuracy(model, splits, part):
     """As in the paper: a threshold on the score for each relation, chosen on validation data."""
 
     def scored(true, false, seed):
@@ -86,8 +87,20 @@ def accuracy(model, splits):
     thresholds = np.full(model.num_relations, best_threshold(scores, truth))
     for relation in np.unique(relations):
         thresholds[relation] = best_threshold(scores[relations == relation], truth[relations == relation])
-    scores, truth, relations = scored(splits.testing, splits.false_testing, 1)
+    scores, truth, relations = scored(getattr(splits, part), getattr(splits, f"false_{part}"), 1)
     return float(((scores > thresholds[relations]) == truth).mean())
+
+
+def leaked_mrr(model, splits):
+    """Validation MRR if every candidate had the sub-relation of the answer. That tells the scorer about the answer."""
+    triples, options, total = splits.validation.mapped_triples, model.hierarchy.options, 0.0
+    known, chosen = [splits.training.mapped_triples, triples], model.options_of(triples)
+    for option in chosen.unique().tolist():
+        model.hierarchy.options, part = options[:, option, None], triples[chosen == option]
+        results = pykeen_hyper.HyperEvaluator().evaluate(model, part, additional_filter_triples=known, use_tqdm=False)
+        total += results.get_metric("mrr") * len(part)
+    model.hierarchy.options = options
+    return total / len(triples)
 
 
 def measure(name, arguments):
@@ -97,7 +110,10 @@ def measure(name, arguments):
         result = pykeen_hyper.pipeline(**arguments, use_tqdm=False)
     found = {key: result.get_metric(key) for key in ("mrr", "hits@1", "hits@10")}
     found |= {"epochs": len(result.losses), "seconds": result.train_seconds, "device": str(result.model.device)}
-    found |= {"accuracy": accuracy(result.model, result.splits)} if name.startswith("classification") else {}
+    if arguments.get("preset") == "paper-classification":
+        found["accuracy"] = accuracy(result.model, result.splits, "validation" if "reading" in name else "testing")
+    elif "reading" in name:
+        found["leaked"] = leaked_mrr(result.model, result.splits)
     return found | {"validation": result.training_loop.validation_history}
 
 
@@ -107,9 +123,6 @@ def print_tables(out):
 
     def mrr(found):
         return f"{found['mrr']:.3f}"
-
-    def best(found):
-        return f"{max(value for _, value in found['validation']):.3f}"
 
     def percent(found):
         return f"{100 * found['accuracy']:.1f}"
@@ -125,10 +138,14 @@ def print_tables(out):
         for model, figures, full in zip(MODELS, table, HRS[name], strict=True):
             ours = (cell(f"hrs-{name}-{model}-{variant}", mrr) for variant in VARIANTS)
             print_row(f"`{name}`", f"`{model}`", *map("{} ({:.3f})".format, ours, (*figures, full)))
-    header("reading", *(f"`{model}`" for model in MODELS))
-    print_row("the preset", *(cell(f"hrs-fb15k237-{model}-full", best) for model in MODELS))
-    for reading in READINGS:
-        print_row(f"`{reading}`", *(cell(f"reading-{model}-{reading}", best) for model in MODELS))
+    header("`DATA`", "`MODEL`", *(f"`{reading}`" for reading in READINGS))
+    for (name, preset), model in product(READ_ON.items(), MODELS):
+        ours = (cell(f"reading-{name}-{model}-{key}", mrr if preset == "paper" else percent) for key in READINGS)
+        print_row(f"`{name}`", f"`{model}`", *ours)
+    header("`MODEL`", "`preset`", "`inherited`")
+    for model in MODELS:
+        names = (f"reading-fb15k237-{model}-{key}" for key in ("preset", "inherited"))
+        print_row(f"`{model}`", *(cell(name, "{0[mrr]:.3f}, leaked {0[leaked]:.3f}".format) for name in names))
     header("`DATA`", *(f"`{model}`" for model in MODELS))
     for name, figures in CLASSIFICATION.items():
         ours = (cell(f"classification-{name}-{model}", percent) for model in MODELS)

@@ -1,4 +1,6 @@
 import random
+import subprocess
+import sys
 from dataclasses import replace
 
 import numpy as np
@@ -11,7 +13,6 @@ import pykeen_hyper
 from pykeen_hyper import StatementFactory
 from pykeen_hyper.evidence import fitting
 from pykeen_hyper.evidence.combiner import Cases, Combiner
-from pykeen_hyper.evidence.compile import main as compile_kernels
 from pykeen_hyper.evidence.features import FROM_PRIOR, Describer, Prior, Shortlists
 from pykeen_hyper.evidence.gaps import AnswerCounts, open_queries
 from pykeen_hyper.evidence.popularity import Popularity, role_fits
@@ -23,7 +24,6 @@ from pykeen_hyper.graph.graph import Graph
 from pykeen_hyper.graph.queries import Examples
 from pykeen_hyper.graph.statements import Statements
 from pykeen_hyper.graph.synthetic import campus_rows
-from pykeen_hyper.kernels import mining, shortlist, walks
 from pykeen_hyper.kernels.walks import largest
 
 QUICK = {"model_kwargs": SMALL_HRS, "epochs": 5, "use_tqdm": False}
@@ -157,13 +157,21 @@ def test_a_few_drawn_places_stand_for_the_whole_shortlist():
     assert sampled.item() == pytest.approx(whole.item(), abs=0.02)
 
 
-def test_compiling_ahead_makes_the_kernels_that_training_calls(statements, tmp_path):
-    compile_kernels()
-    compiled = (shortlist._fill, mining._find, mining._count, walks._trace)
-    before = [len(kernel.signatures) for kernel in compiled]
-    run = pykeen_hyper.train(tmp_path, **as_splits(statements), epochs=1, use_tqdm=False)
-    run.predict("person 1", "born in", None)
-    assert [len(kernel.signatures) for kernel in compiled] == before and all(before)
+def test_compiling_ahead_makes_the_kernels_that_training_calls(tmp_path):
+    script = """
+import sys
+import pykeen_hyper
+from pykeen_hyper.evidence import compile
+from pykeen_hyper.kernels import mining, shortlist, walks
+
+compile.main()
+compiled = (shortlist._fill, mining._find, mining._count, walks._trace)
+before = [len(kernel.signatures) for kernel in compiled]
+run = pykeen_hyper.train(sys.argv[1], dataset="syntheticstatements", epochs=1, use_tqdm=False)
+run.predict("person 1", "born in", None)
+assert [len(kernel.signatures) for kernel in compiled] == before == [1] * 4
+"""
+    subprocess.run([sys.executable, "-c", script, tmp_path], check=True)  # here, other tests have compiled them
 
 
 def test_gaps_are_worked_by_hand():

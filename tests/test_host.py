@@ -10,6 +10,7 @@ from unittest import mock
 
 import numba
 import numpy as np
+import psutil
 import pytest
 import torch
 from helpers import SMALL_HRS, SMALL_TRANSFORMER, as_splits, build, scores_of
@@ -17,6 +18,7 @@ from torch.overrides import TorchFunctionMode
 
 import pykeen_hyper
 from pykeen_hyper import HyperTrainingLoop, InputError
+from pykeen_hyper.cli.process import compiling_evidence
 from pykeen_hyper.engine import memory, precision
 from pykeen_hyper.engine.ranking import rank, summarise
 from pykeen_hyper.engine.scoring import Ranker
@@ -141,3 +143,39 @@ def test_every_kernel_loads_where_numba_finds_no_place_for_its_cache():
         "[getattr(kernels, name) for name in kernels.__all__]"
     )
     subprocess.run([sys.executable, "-c", script], check=True)
+
+
+def test_pykeens_deferred_imports_wait_and_then_work():
+    script = """
+import builtins, sys
+import numpy as np
+from pykeen_hyper.cli.imports import deferred_imports
+
+usual = builtins.__import__
+with deferred_imports():
+    import pykeen_hyper.runs.folder
+assert builtins.__import__ is usual and not {"scipy.stats", "sklearn"} & set(sys.modules)
+
+from pykeen.metrics.classification import AreaUnderTheReceiverOperatingCharacteristicCurve
+from pykeen.metrics.ranking import MedianAbsoluteDeviation
+from pykeen.models.baseline.utils import sklearn_normalize
+from pykeen.pipeline.api import scipy
+
+assert round(MedianAbsoluteDeviation()(np.array([1.0, 2.0, 4.0])), 3) == 1.483
+assert AreaUnderTheReceiverOperatingCharacteristicCurve()(np.array([0, 1, 1]), np.array([0.2, 0.1, 0.3])) == 0.5
+assert sklearn_normalize([[3.0, 4.0]]).tolist() == [[0.6, 0.8]] and scipy.stats.norm.cdf(0) == 0.5
+"""
+    subprocess.run([sys.executable, "-c", script], check=True)
+
+
+def test_the_process_that_compiles_ahead_starts_only_when_needed_and_ends_with_the_command(monkeypatch):
+    def helpers():
+        return [child for child in psutil.Process().children() if "pykeen_hyper.evidence.compile" in child.cmdline()]
+
+    monkeypatch.setattr("os.cpu_count", lambda: 2)
+    for is_compiled, expected in ((True, 0), (False, 1)):
+        monkeypatch.setattr("pykeen_hyper.kernels.shortlist.is_compiled", lambda answer=is_compiled: answer)
+        with pytest.raises(KeyboardInterrupt), compiling_evidence():
+            started = helpers()
+            raise KeyboardInterrupt
+        assert len(started) == expected and not any(child.is_running() for child in started)

@@ -10,6 +10,7 @@ from typing import TYPE_CHECKING, Any
 import click
 
 from ..escapes import printable, printable_lines
+from .imports import deferred_imports
 from .process import lasting_objects
 
 if TYPE_CHECKING:
@@ -32,7 +33,7 @@ def top_option(default: int) -> Callable[..., Any]:
 
 
 def open_run(folder: Path, device: str | None = None, names: Path | None = None) -> "Run":
-    with lasting_objects():
+    with lasting_objects(), deferred_imports():
         from ..runs.folder import load
 
     run = load(folder, device=device)

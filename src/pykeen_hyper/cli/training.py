@@ -8,6 +8,7 @@ import click
 
 from ..errors import InputError
 from .common import FILE, device_option, echo, folder_argument, names_option, open_run, print_metrics
+from .imports import deferred_imports
 from .process import compiling_evidence, lasting_objects
 from .reading import SOURCE, reading_options
 
@@ -151,7 +152,7 @@ def add(
     folder: Path, source: Path, out: Path, replace: bool, names: Path | None, overwrite: bool, reading: dict[str, Any]
 ) -> None:
     """Write a run that also knows the facts in FILE, with no training."""
-    with lasting_objects():
+    with lasting_objects(), deferred_imports():
         from ..runs.folder import save
         from ..runs.layout import MANIFEST, require_room
 

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from .simd import LANES, Array, absolute, kernel, load, splat, sqrt, store, total, where_greater
+from .simd import LANES, Array, absolute, kernel, load, prefetch_row, splat, sqrt, store, total, where_greater
 
 #: Moments below this become zero. They would otherwise decay into subnormal numbers, which are slow.
 _NEGLIGIBLE = 1e-35
@@ -23,6 +23,11 @@ def step(
     """Update ``table[ids[i]]``, or ``table[i]``, with ``grad[i]``, and clear that gradient."""
     rate, beta1, beta2, epsilon, correction, shrink, penalty = settings
     for i in range(start, stop):
+        if ids is not None:
+            ahead = ids[min(i + 2, stop - 1)]
+            prefetch_row(table, ahead)
+            prefetch_row(means, ahead)
+            prefetch_row(squares, ahead)
         row, length = i if ids is None else ids[i], splat(0.0)
         for column in range(0, table.shape[1], LANES):
             value = load(table, row, column)

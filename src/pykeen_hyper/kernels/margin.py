@@ -9,18 +9,42 @@ from typing import Any
 
 import numpy as np
 
-from .simd import LANES, Array, Vector, absolute, add_to, dot, inline, kernel, load, splat, store, total, where_greater
+from .simd import (
+    LANES,
+    Array,
+    Vector,
+    absolute,
+    add_to,
+    dot,
+    inline,
+    kernel,
+    load,
+    prefetch_row,
+    splat,
+    store,
+    total,
+    where_greater,
+)
 
 Tables = tuple[Array, Array, Array]
 Ids = tuple[int, int, int, int]
 #: Deals relations out to the threads evenly, though like ones have neighbouring ids
 _SCATTER = 0x9E3779B1
+#: How many triples ahead the vectors of the entities are fetched
+_AHEAD = 4
+
+
+@inline
+def _fetch(entities: Array, triples: Array, i: int) -> None:
+    prefetch_row(entities, triples[i, 0])
+    prefetch_row(entities, triples[i, 2])
 
 
 @kernel
 def assign(start: int, stop: int, triples: Array, teacher: Array, centroids: Array, options: Array) -> None:
     """Fill in each triple's row: the option nearest to the teacher's t - h, or its relation's place after all those."""
     for i in range(start, stop):
+        _fetch(teacher, triples, min(i + _AHEAD, stop - 1))
         head, relation, tail = triples[i, 0], triples[i, 1], triples[i, 2]
         best, least = len(centroids) + relation, np.float32(np.inf)
         for option in range(options.shape[1] * (options[relation, 0] > 0)):
@@ -95,6 +119,7 @@ def forward(
         first, loss, violations = row * group, np.float32(0), 0
         positive = np.float32(0)
         for i in range(first, first + group):
+            _fetch(tables[0], triples, min(i + _AHEAD, len(triples) - 1))
             score, notes[i, 1], notes[i, 2] = _score(tables, _ids(triples, i), norm)
             notes[i, 0] = 1
             if root:
@@ -154,7 +179,10 @@ def _add_gradients(
         chosen[count] = i
         count += (notes[i, 0] != 0) & (start <= owner) & (owner < stop)
     for place in range(count):
-        i = chosen[place]
+        i, ahead = chosen[place], chosen[min(place + _AHEAD, count - 1)]
+        _fetch(tables[0], triples, ahead)
+        if role != 1:
+            prefetch_row(grads[0], triples[ahead, role])
         _add_gradient(
             tables, _ids(triples, i), role, norm, (notes[i, 0] * np.float32(scale), notes[i, 1], notes[i, 2]), grads
         )

@@ -162,6 +162,22 @@ def load_or(_: Any, matrix: Any, row: Any, column: Any, fill: Any) -> Any:
     return (_vector(matrix, types.intp, types.intp, fill), generate) if _is_matrix(matrix) else None
 
 
+def _store_part(builder: Any, value: Any, address: Any, mask: Any, name: str) -> None:
+    """A masked store is slow on AMD's CPUs, so rows of 100 or 200 values end with a plain one."""
+    masked, done = builder.append_basic_block(), builder.append_basic_block()
+    switch = builder.switch(builder.bitcast(mask, ir.IntType(LANES)), masked)
+    for count in (4, 8):
+        switch.add_case(2**count - 1, block := builder.append_basic_block())
+        builder.position_at_end(block)
+        part = builder.shuffle_vector(value, value, ir.Constant(ir.VectorType(ir.IntType(32), count), [*range(count)]))
+        builder.store(part, builder.bitcast(address, part.type.as_pointer()), align=1)
+        builder.branch(done)
+    builder.position_at_end(masked)
+    _call(builder, f"llvm.masked.store.{name}.p0", ir.VoidType(), value, address, ir.IntType(32)(1), mask)
+    builder.branch(done)
+    builder.position_at_end(done)
+
+
 @intrinsic
 def store(_: Any, matrix: Any, row: Any, column: Any, vector: Any) -> Any:
     """Write ``matrix[row, column : column + 16]``, as far as the row goes."""
@@ -176,7 +192,7 @@ def store(_: Any, matrix: Any, row: Any, column: Any, vector: Any) -> Any:
             with inside:
                 builder.store(value, address, align=1)
             with at_the_end:
-                _call(builder, f"llvm.masked.store.{name}.p0", ir.VoidType(), value, address, ir.IntType(32)(1), mask)
+                _store_part(builder, value, address, mask, name)
         return context.get_dummy_value()
 
     return (types.none(matrix, types.intp, types.intp, vector), generate) if _is_matrix(matrix) else None
@@ -238,6 +254,12 @@ def dot(a: Array, a_row: int, b: Array, b_row: int) -> float:
     for column in range(0, a.shape[1], LANES):
         products += load(a, a_row, column) * load(b, b_row, column)
     return total(products)
+
+
+@inline
+def prefetch_row(matrix: Array, row: int) -> None:
+    for column in range(0, matrix.shape[1], LANES):
+        prefetch(matrix, row * matrix.shape[1] + column)
 
 
 @inline
