@@ -3,23 +3,21 @@
 import argparse
 import json
 import os
-import subprocess
 import sys
 import tempfile
 from functools import partial
 from itertools import count
 from pathlib import Path
 
-from common import print_row, seconds
+from common import command_seconds, print_row
 
 from pykeen_hyper.graph.synthetic import campus_rows
 
 
 def timed(python, folder, *arguments, repeats=1):
     """In the folder, which also holds the compiled kernels."""
-    line, environment = [python, "-m", "pykeen_hyper", *map(str, arguments)], {"NUMBA_CACHE_DIR": str(folder / "numba")}
-    options = {"cwd": folder, "env": os.environ | environment, "check": True, "capture_output": True}
-    return seconds(lambda: subprocess.run(line, **options), repeats)
+    environment = os.environ | {"NUMBA_CACHE_DIR": str(folder / "numba")}
+    return command_seconds(*arguments, python=python, repeats=repeats, cwd=folder, env=environment)
 
 
 def train(command, dataset, *more):

@@ -5,6 +5,7 @@ import contextlib
 import logging
 import multiprocessing
 import resource
+import subprocess
 import sys
 import time
 import warnings
@@ -26,6 +27,12 @@ def seconds(work, repeats=1):
         work()
         times.append(now() - start)
     return min(times)
+
+
+def command_seconds(*arguments, python=sys.executable, repeats=1, **options):
+    """A whole command. The ``options`` are those of `subprocess.run`."""
+    line = [python, "-m", "pykeen_hyper", *map(str, arguments)]
+    return seconds(lambda: subprocess.run(line, check=True, capture_output=True, **options), repeats)
 
 
 @contextlib.contextmanager

@@ -1,21 +1,14 @@
 """Seconds for each feature, in Python and on the command line, on a small and a larger synthetic graph."""
 
-import subprocess
-import sys
 import tempfile
 from pathlib import Path
 
-from common import run_groups, seconds
+from common import command_seconds, run_groups, seconds
 
 import pykeen_hyper
 from pykeen_hyper import StatementFactory
 from pykeen_hyper.graph.synthetic import power_law
 from pykeen_hyper.models.hrs.hierarchy import Hierarchy
-
-
-def command(*arguments):
-    line = [sys.executable, "-m", "pykeen_hyper", *map(str, arguments)]
-    return seconds(lambda: subprocess.run(line, check=True, capture_output=True))
 
 
 def write_queries(path, factory):
@@ -68,7 +61,12 @@ def graph(entities, qualified):
         name = f"{10 * entities:,} {'statements' if qualified else 'triples'}"
         with tempfile.TemporaryDirectory() as folder:
             for feature, call, arguments in timings(Path(folder), entities, qualified, device):
-                yield name, feature, f"{seconds(call, 2):.3f}", f"{command(*arguments):.1f}" if arguments else ""
+                yield (
+                    name,
+                    feature,
+                    f"{seconds(call, 2):.3f}",
+                    f"{command_seconds(*arguments):.1f}" if arguments else "",
+                )
 
     return rows
 

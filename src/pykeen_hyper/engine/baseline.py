@@ -6,6 +6,7 @@ from torch import Tensor
 from ..graph.graph import Graph
 from ..graph.queries import Examples, Queries
 from ..graph.statements import expand
+from ..ops.allocator import take_rows
 from .scoring import Ranker, batch_size_for
 
 
@@ -23,6 +24,6 @@ def frequency_baseline(graph: Graph) -> Ranker:
         owners, found = expand(starts, torch.searchsorted(pairs, (asked + 1) << 32) - starts)
         table = overall.repeat(len(asked), 1)
         table[owners, pairs[found] & 0xFFFFFFFF] += counts[found]
-        return table.index_select(0, rows)
+        return take_rows(table, rows)
 
     return Ranker(scores, answers.device, batch_size_for(graph.num_entities, answers.device))

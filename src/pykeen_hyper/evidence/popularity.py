@@ -9,7 +9,7 @@ from ..graph.answers import matches
 from ..graph.graph import Graph
 from ..graph.queries import Queries
 from ..graph.statements import ROLES_PER_RELATION, Statements
-from ..ops.allocator import empty
+from ..ops.allocator import take_rows
 from .index import barred_families, index_of, open_roles
 
 
@@ -88,7 +88,7 @@ class Popularity:
 
     def __call__(self, queries: Queries) -> Tensor:
         table, rows = self.table(queries)
-        return table if queries.bars_any else _taken(table, rows)
+        return table if queries.bars_any else take_rows(table, rows)
 
     def table(self, queries: Queries) -> tuple[Tensor, Tensor]:
         """Rows of scores, and each query's row. Queries for one role share theirs, unless facts are barred."""
@@ -102,7 +102,7 @@ class Popularity:
             return table, rows
         families, members = self.graph.index(_members)
         owners, places = matches(families, barred_families(queries, self.graph))
-        gone, table = self.graph.statements.take(members[places]), _taken(table, rows)
+        gone, table = self.graph.statements.take(members[places]), take_rows(table, rows)
         owners = owners[gone.entity_owners]
         pairs, numbers, lost = (owners << 32 | gone.entities).unique(return_inverse=True, return_counts=True)
         if len(pairs):
@@ -111,7 +111,3 @@ class Popularity:
             left = torch.from_numpy(counts[rows[owners].tolist(), entities.tolist()]) - in_role
             table[owners, entities] = self._scores(roles[owners], left, self._mentions[entities] - lost)
         return table, torch.arange(len(rows))
-
-
-def _taken(table: Tensor, rows: Tensor) -> Tensor:
-    return torch.index_select(table, 0, rows, out=empty(len(rows), table.shape[1]))

@@ -13,3 +13,8 @@ def empty(rows: int, columns: int, dtype: torch.dtype = torch.float32) -> Tensor
     if rows * columns * dtype.itemsize < _LARGEST_REUSED:
         return torch.empty(rows, columns, dtype=dtype)
     return torch.from_numpy(np.empty((rows, columns * dtype.itemsize), np.uint8)).view(dtype)
+
+
+def take_rows(table: Tensor, rows: Tensor) -> Tensor:
+    """``table[rows]``, for a float32 table with long rows."""
+    return torch.index_select(table, 0, rows, out=empty(len(rows), table.shape[1]) if table.is_cpu else None)

@@ -49,7 +49,7 @@ def _drops_qualifiers(settings: Mapping[str, Any]) -> bool:
     return (settings.get("dataset_kwargs") or {}).get("qualifiers") is False
 
 
-def factory_of(given: CoreTriplesFactory, settings: Mapping[str, Any]) -> StatementFactory:
+def like_training(given: CoreTriplesFactory, settings: Mapping[str, Any]) -> StatementFactory:
     """A factory's statements, as a run with these settings takes them."""
     factory = StatementFactory.of(given)
     return factory.without_qualifiers() if _drops_qualifiers(settings) else factory

@@ -28,7 +28,7 @@ from ..graph.statements import Statements
 from ..graph.vocabulary import Vocabulary
 from ..models.scorer import reads_qualifiers
 from ..reading.sources import Source
-from .labels import Encoded, encode, factory_of, id_of, rows_of
+from .labels import Encoded, encode, id_of, like_training, rows_of
 from .names import Names
 
 logger = logging.getLogger(__name__)
@@ -181,7 +181,7 @@ class Predictor:
         """The distinct statements that the run can score, and how many others there are."""
         if not isinstance(source, CoreTriplesFactory):
             source = StatementFactory.from_labeled_triples(self.rows(source, options), header=False)
-        factory = factory_of(source, self.run.settings)
+        factory = like_training(source, self.run.settings)
         found = self.encode(
             [*main, *(label for pair in pairs for label in pair)] for *main, pairs in factory.labelled()
         )

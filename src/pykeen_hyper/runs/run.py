@@ -18,7 +18,7 @@ from ..graph.answers import ImpliedAnswers
 from ..reading.sources import Source
 from . import answers, export, growing, measuring, metrics, reasons, summary, vectors
 from .answers import Candidates
-from .labels import Encoded, factory_of, rows_of
+from .labels import Encoded, like_training, rows_of
 from .names import NameSource, names_in
 from .predictor import Predictor, RunParts, note_faults
 from .verdicts import Verdicts
@@ -107,7 +107,7 @@ class Run(RunParts):
                     for row in rows
                 ]
             source = StatementFactory.from_labeled_triples(rows, header=False)
-        run, given = self._evident, factory_of(source, self.settings)
+        run, given = self._evident, like_training(source, self.settings)
         return dataclasses.replace(run, **growing.grown(run.predictor, given, replacing=replace))
 
     def _one(self, main: list[str | None], qualifiers: Qualifiers, *, query: bool) -> Encoded:
