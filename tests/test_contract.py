@@ -175,7 +175,7 @@ def test_a_step_for_other_devices_has_the_cpus_result_and_never_waits(name, part
         expected = step(kind, "cpu", *sample)
         with torch_only():
             torch.testing.assert_close(step(kind, "cpu", *sample), expected, rtol=1e-3, atol=1e-4)
-            if not name.startswith("TransH-L1"):  # it has no product form, and is scored as PyKEEN's models are
+            if not name.startswith("TransH-L1"):  # it takes a batch's relations in turn
                 step(kind, "meta", *sample)
 
 

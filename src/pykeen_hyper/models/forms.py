@@ -7,6 +7,7 @@ from pykeen.nn import modules
 from torch import Tensor
 
 from ..ops.distinct import distinct
+from ..ops.manhattan import Manhattan
 from ..ops.products import linear
 from ..ops.rows import gather
 from ..ops.selection import Choice, select
@@ -17,10 +18,15 @@ _BILINEAR = (modules.DistMultInteraction, modules.ComplExInteraction)
 
 def has_form(interaction: modules.Interaction) -> bool:
     kind = type(interaction)
-    norms = {modules.TransEInteraction: (1, 2), modules.TransHInteraction: (2,), modules.RotatEInteraction: (2,)}
+    norms = {modules.TransEInteraction: (1, 2), modules.TransHInteraction: (1, 2), modules.RotatEInteraction: (2,)}
     if kind is modules.RotatEInteraction and interaction.power_norm:
         return False
     return kind in _BILINEAR or getattr(interaction, "p", None) in norms.get(kind, ())
+
+
+def is_by_relation(interaction: modules.Interaction) -> bool:
+    """Whether the form takes a batch's relations in turn, and so waits for a GPU."""
+    return isinstance(interaction, modules.TransHInteraction) and interaction.p == 1
 
 
 def as_real(vectors: Tensor) -> Tensor:
@@ -76,10 +82,20 @@ class Form:
         normals = gather(self.normals, self.groups.of_query)[:, None]
         return torch.addcmul(vectors, torch.linalg.vecdot(vectors, normals)[..., None], normals, value=-1)
 
+    def _manhattan(self, candidates: Candidates) -> Tensor:
+        if self.normals is None:
+            return candidates.manhattan(self.vectors.flatten(0, 1))
+        # An L1 distance does not come apart, so the candidates are projected for each relation.
+        groups, order = self.groups.of_query.sort(stable=True)
+        (groups, sizes), vectors, parts = groups.unique_consecutive(return_counts=True), candidates.vectors, []
+        for normal, queries in zip(self.normals[groups], self.vectors[order].split(sizes.tolist()), strict=True):
+            parts.append(Manhattan(vectors.addr(vectors @ normal, normal, alpha=-1))(queries.flatten(0, 1)))
+        return torch.cat(parts).view(len(order), -1)[order.argsort()].view(-1, len(vectors))
+
     def scores(self, candidates: Candidates, dtype: torch.dtype, choice: Choice | None = None) -> Tensor:
         """Without a ``choice``, each pair takes the option that scores it highest."""
         rows, bias = self.vectors.flatten(0, 1), self.offsets.new_zeros(1, len(candidates.ids))
-        products = candidates.manhattan(rows) if self.manhattan else linear(rows.to(dtype), candidates.vectors)
+        products = self._manhattan(candidates) if self.manhattan else linear(rows.to(dtype), candidates.vectors)
         if self.distance and not self.manhattan:
             bias = -candidates.squared_lengths[None]
             if self.normals is not None:  # PyKEEN's TransH has normals of any length

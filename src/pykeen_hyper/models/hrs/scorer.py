@@ -9,7 +9,7 @@ from ...graph.graph import Graph
 from ...ops.products import linear
 from ...ops.rows import gather
 from ...ops.selection import Choice
-from ..forms import Form, Groups
+from ..forms import Form, Groups, is_by_relation
 from ..scorer import Candidates, EncodedQueries, Lookup, ScoreFunction, with_loop_bias
 from ..stock import Pairs, TripleScorer
 
@@ -25,6 +25,7 @@ class HRSScorer(TripleScorer):
         self.by_teacher = self.width > 1 and model.interaction.assignment == "teacher"
         # Adding the penalty's dense gradient to a sparse one waits for the device.
         self.is_replayable = model.entities.regularizer is None and not (self.sparse and any(model.penalties))
+        self.is_replayable &= not is_by_relation(model.interaction.base)
 
     def entities(self, ids: Tensor) -> Tensor:
         table = self.model.entities
