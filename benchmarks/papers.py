@@ -28,9 +28,11 @@ PUBLISHED = {
 }
 #: With and without the auxiliary task, in Yu and Yang (2021), Table 3
 TRANSFORMER = {"wd50k100": (0.699, 0.661), "wd50k66": (0.515, 0.490), "wd50k33": (0.343, 0.332)}
-#: What the HRS paper leaves open, as changes to the preset's model
+#: Where the presets depart from the HRS paper's words, the words
+LITERAL = {"TransHHRS": {"scoring_fct_norm": 2}, "DistMultHRS": {"initialization": "teacher"}}
+#: Other readings of it, as changes to the literal one
 READINGS = {
-    "preset": {},
+    "literal": {},
     "teacher-start": {"initialization": "teacher"},
     "uniform-start": {"initialization": "uniform"},
     "free-length": {"unit_length": False},
@@ -52,6 +54,7 @@ def runs():
         yield f"hrs-{name}-{model}-{variant}", arguments
     for (name, preset), model, (reading, changes) in product(READ_ON.items(), MODELS, READINGS.items()):
         if reading != "l1" or model == "TransHHRS":
+            changes = LITERAL.get(model, {}) | changes
             arguments = {"dataset": name, "model": model, "preset": preset, "model_kwargs": changes, "epochs": 150}
             yield f"reading-{name}-{model}-{reading}", arguments | {"stopper": "nop", "use_testing_data": False}
     for name, model in product(CLASSIFICATION, MODELS):
@@ -142,9 +145,9 @@ def print_tables(out):
     for (name, preset), model in product(READ_ON.items(), MODELS):
         ours = (cell(f"reading-{name}-{model}-{key}", mrr if preset == "paper" else percent) for key in READINGS)
         print_row(f"`{name}`", f"`{model}`", *ours)
-    header("`MODEL`", "`preset`", "`inherited`")
+    header("`MODEL`", "`literal`", "`inherited`")
     for model in MODELS:
-        names = (f"reading-fb15k237-{model}-{key}" for key in ("preset", "inherited"))
+        names = (f"reading-fb15k237-{model}-{key}" for key in ("literal", "inherited"))
         print_row(f"`{model}`", *(cell(name, "{0[mrr]:.3f}, leaked {0[leaked]:.3f}".format) for name in names))
     header("`DATA`", *(f"`{model}`" for model in MODELS))
     for name, figures in CLASSIFICATION.items():

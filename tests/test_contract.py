@@ -152,7 +152,7 @@ def test_new_tensors_go_to_the_models_device(name, parts):
             model.zero_grad()
         paper = Protocol.named("paper")
         ranker = Ranker.of(scores_of(model)).without(paper.excluded(facts, model.num_entities))
-        assert rank(ranker, paper.examples(facts), paper.known(facts)).better.is_cpu
+        assert rank(ranker, paper.examples(facts), paper.known(facts, paper.examples(facts))).better.is_cpu
 
 
 @every_model

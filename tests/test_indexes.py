@@ -100,11 +100,17 @@ def test_a_part_of_the_graph_answers_as_the_whole_does(statements, monkeypatch):
         implied, scores = ImpliedAnswers(graph.statements), scores_of(build("HyTransformer-links", training))
         return [(implied.lookup(queries), stored_answers(queries, graph), scores(queries)) for queries in batches]
 
-    whole, scans, mentioning = answers(), [], nearby.mentioning
+    whole, covering, parts = answers(), nearby.LazyIndex.covering, {}
+
+    def noting(index, keys):
+        found = covering(index, keys)
+        parts.setdefault(index, []).append(index._last[1] is not None)
+        return found
+
     monkeypatch.setattr(nearby, "_SCAN_FIXED", 0)
-    monkeypatch.setattr(nearby, "mentioning", lambda *arguments: scans.append(1) or mentioning(*arguments))
+    monkeypatch.setattr(nearby.LazyIndex, "covering", noting)
     torch.testing.assert_close(answers(), whole)
-    assert 6 < len(scans) < len(batches)  # it began with parts, and ended with the whole
+    assert [(uses[1], uses[-1]) for uses in parts.values()] == [(True, False)] * 3  # first parts, and then the whole
 
 
 def test_gaps_do_not_depend_on_which_relations_were_asked_before(statements):

@@ -112,3 +112,12 @@ def test_a_whitelist_applies_to_the_model_and_the_baseline_alike(triples):
 @pytest.mark.parametrize(("queries", "epochs"), [(100, 60), (640, 30), (10_000, 15), (500_000, 7), (20_000_000, 3)])
 def test_epochs_follow_the_number_of_queries(queries, epochs):
     assert _epochs(queries, 7, 15) == epochs
+
+
+@pytest.mark.parametrize(("preset", "start", "norm"), [("paper", "uniform", 2), ("paper-classification", "teacher", 1)])
+def test_the_paper_presets_take_the_readings_that_validation_favours(preset, start, norm, triples):
+    distmult, transh = (
+        Experiment(preset=preset, model=model, **as_splits(triples)).recipe.model.options
+        for model in ("DistMultHRS", "TransHHRS")
+    )
+    assert (distmult["initialization"], transh.get("scoring_fct_norm", 2)) == (start, norm)

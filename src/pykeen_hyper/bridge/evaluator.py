@@ -88,7 +88,7 @@ class HyperEvaluator(RankBasedEvaluator):
         start = len(evaluated) * (sides == ["tail"])
         examples = self.protocol.examples(evaluated)[start : start + len(sides) * len(evaluated)]
         progress = dict(tqdm_kwargs or {}) if use_tqdm else None
-        ranks = rank(ranker, examples, self.protocol.known(facts) if self.filtered else None, progress)
+        ranks = rank(ranker, examples, self.protocol.known(facts, examples) if self.filtered else None, progress)
         self.clear()
         self.num_entities = count - (0 if ranker.excluded is None else len(ranker.excluded))
         for side, *parts in zip(sides, *(part.cpu().chunk(len(sides)) for part in ranks), strict=True):

@@ -37,7 +37,7 @@ def deferred_imports() -> Iterator[None]:
                 name = "scipy"  # which loads its parts when they are read
         return usual(name, globals, locals, fromlist, level)
 
-    builtins.__import__ = deferring  # type: ignore[assignment]
+    builtins.__import__ = deferring
     try:
         yield
     finally:

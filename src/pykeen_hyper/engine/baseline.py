@@ -4,7 +4,7 @@ import torch
 from torch import Tensor
 
 from ..graph.graph import Graph
-from ..graph.queries import Examples, Queries
+from ..graph.queries import Queries
 from ..graph.statements import expand
 from ..ops.allocator import take_rows
 from .scoring import Ranker, batch_size_for
@@ -12,10 +12,11 @@ from .scoring import Ranker, batch_size_for
 
 def frequency_baseline(graph: Graph) -> Ranker:
     """Ranks entities by how often they fill the asked place of the relation, then by how often they occur."""
-    examples = Examples.every(graph.statements)
-    answers, places = examples.answers, 2 * graph.statements.triples[examples.rows, 1] + examples.flipped
-    pairs, counts = (places << 32 | answers).unique(return_counts=True)
-    overall = answers.bincount(minlength=graph.num_entities).log1p()
+    heads, relations, tails = graph.statements.triples.unbind(1)
+    pairs, counts = torch.cat([(2 * relations + 1) << 32 | heads, 2 * relations << 32 | tails]).unique(
+        return_counts=True
+    )
+    overall = (heads.bincount(minlength=graph.num_entities) + tails.bincount(minlength=graph.num_entities)).log1p()
     overall /= overall.max() + 1
 
     def scores(queries: Queries) -> Tensor:
@@ -26,4 +27,4 @@ def frequency_baseline(graph: Graph) -> Ranker:
         table[owners, pairs[found] & 0xFFFFFFFF] += counts[found]
         return take_rows(table, rows)
 
-    return Ranker(scores, answers.device, batch_size_for(graph.num_entities, answers.device))
+    return Ranker(scores, pairs.device, batch_size_for(graph.num_entities, pairs.device))

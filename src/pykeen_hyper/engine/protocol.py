@@ -7,6 +7,7 @@ from torch import Tensor
 
 from ..errors import require_among, require_positive
 from ..graph.answers import ExactAnswers
+from ..graph.nearby import on_topic, topics_of
 from ..graph.queries import Examples
 from ..graph.statements import Statements
 
@@ -33,9 +34,10 @@ class Protocol:
         """The head queries, and then the tail queries."""
         return Examples.every(statements.cut(self.max_qualifiers))
 
-    def known(self, facts: Statements) -> ExactAnswers:
-        """The filter."""
-        return ExactAnswers(self.examples(facts), ordered=self.name == "paper")
+    def known(self, facts: Statements, examples: Examples) -> ExactAnswers:
+        """The filter for these examples."""
+        near = facts.take(on_topic(facts, topics_of(examples.queries).to(facts.triples.device)))
+        return ExactAnswers(self.examples(near), ordered=self.name == "paper")
 
     def excluded(self, facts: Statements, entities: int) -> Tensor | None:
         """The entities that are no candidates."""

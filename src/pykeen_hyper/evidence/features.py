@@ -13,7 +13,7 @@ from .. import kernels
 from ..graph.answers import example_keys, matches
 from ..graph.graph import Graph
 from ..graph.keys import statement_keys
-from ..graph.nearby import LazyIndex
+from ..graph.nearby import LazyIndex, on_topic, topics_of
 from ..graph.queries import Examples, Queries
 from ..graph.statements import ROLES_PER_RELATION, Statements, offsets_of
 from ..ops.dispatch import launch
@@ -92,12 +92,12 @@ def _stored(graph: Graph) -> LazyIndex[tuple[Tensor, Tensor, Tensor]]:
         rows = examples.rows if ids is None else ids[examples.rows]
         return keys, examples.answers.int().index_select(0, order), rows.int().index_select(0, order)
 
-    return LazyIndex(graph.statements, build)
+    return LazyIndex(graph.statements, on_topic, build)
 
 
 def stored_answers(queries: Queries, graph: Graph) -> Pairs:
     """The answers that the graph has for these very queries, as rows and entities, without barred ones."""
-    keys, answers, ids = graph.index(_stored).about(queries.subjects)
+    keys, answers, ids = graph.index(_stored).covering(topics_of(queries))
     rows, places = matches(keys, statement_keys(queries.statements))
     if queries.bars_any:
         kept = graph.families[ids[places]] != barred_families(queries, graph)[rows]

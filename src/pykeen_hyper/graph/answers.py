@@ -6,7 +6,7 @@ import torch
 from torch import Tensor
 
 from .keys import combine, group, statement_keys, triple_keys
-from .nearby import LazyIndex
+from .nearby import LazyIndex, on_topic, topics_of
 from .queries import HEAD, OPEN, QUALIFIER, TAIL, Examples, Queries
 from .statements import Statements, expand
 
@@ -81,10 +81,10 @@ class ImpliedAnswers:
     """The answers of statements that have all of a query's qualifiers, and perhaps more."""
 
     def __init__(self, statements: Statements) -> None:
-        self._index = LazyIndex(statements, lambda some, _: _Implied(some))
+        self._index = LazyIndex(statements, on_topic, lambda some, _: _Implied(some))
 
     def lookup(self, queries: Queries) -> tuple[Tensor, Tensor]:
-        return self._index.about(queries.subjects).lookup(queries)
+        return self._index.covering(topics_of(queries)).lookup(queries)
 
     def holds(self, queries: Queries, entities: Tensor) -> Tensor:
         """Whether each of ``entities[i]`` is an answer to query i."""

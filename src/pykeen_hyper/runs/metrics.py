@@ -22,7 +22,8 @@ def ranks_of(ranker: Ranker, predictor: Predictor, statements: Statements) -> to
     """Shape (2, statements): the heads' ranks and the tails'."""
     facts, protocol = Statements.cat([statements, predictor.facts]).to(ranker.device), predictor.run.protocol
     ranker = ranker.without(protocol.excluded(facts, predictor.graph.num_entities))
-    return rank(ranker, protocol.examples(statements), protocol.known(facts), {}).realistic.view(2, -1)
+    examples = protocol.examples(statements)
+    return rank(ranker, examples, protocol.known(facts, examples), {}).realistic.view(2, -1)
 
 
 def own_test(predictor: Predictor, name: str = "This run") -> tuple[Statements, int]:

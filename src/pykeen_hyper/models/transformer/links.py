@@ -14,7 +14,7 @@ from torch.nn import functional
 from ...graph.edges import find_edges
 from ...graph.graph import Graph
 from ...graph.keys import group, statement_keys
-from ...graph.nearby import LazyIndex
+from ...graph.nearby import LazyIndex, mentioning
 from ...graph.queries import Queries
 from ...graph.statements import ROLES_PER_RELATION, Statements, offsets_of
 from ...ops.dispatch import on_host
@@ -99,7 +99,7 @@ def _nearby_links(graph: Graph, limit: int, repeats: bool, device: torch.device)
         part = Graph(statements, whole.num_entities, whole.num_relations)
         return _links_of(part, whole.index(_degrees), limit, repeats)
 
-    return LazyIndex(graph.statements, build)
+    return LazyIndex(graph.statements, mentioning, build)
 
 
 class BatchLinks(NamedTuple):
@@ -150,7 +150,7 @@ class Links(nn.Module):
         """A link whose only source is the query's barred statement would give the answer away, so it is not allowed."""
         entities = tokens.entities
         if on_host(entities) and not queries.bars_any:
-            index = graph.index(_nearby_links, self.limit, self.repeats, entities.device).about(entities)
+            index = graph.index(_nearby_links, self.limit, self.repeats, entities.device).covering(entities)
         else:
             index = self.index(graph)
         counts = index.counts(entities) * tokens.is_real
