@@ -10,7 +10,7 @@ from torch import Tensor
 
 from .answers import matches
 from .edges import Edges, find_edges
-from .keys import group, statement_keys, triple_keys
+from .keys import first_rows, statement_keys, triple_keys
 from .statements import Statements
 
 T = TypeVar("T")
@@ -61,8 +61,7 @@ class Graph:
             from .mirrors import families  # scipy is slow to import
 
             return torch.from_numpy(families(self.statements.triples, self.mirrors))
-        firsts, numbers = group(triple_keys(self.statements.triples))
-        return firsts.index_select(0, numbers)
+        return first_rows(triple_keys(self.statements.triples))
 
     @cached_property
     def _keys(self) -> tuple[Tensor, Tensor]:

@@ -47,3 +47,9 @@ def group(keys: Tensor) -> tuple[Tensor, Tensor]:
         return firsts, numbers
     firsts, order = firsts.sort()
     return firsts, torch.empty_like(order).scatter_(0, order, rows[: len(order)])[numbers]
+
+
+def first_rows(keys: Tensor) -> Tensor:
+    """For every row, the first that has its key."""
+    firsts, numbers = group(keys)
+    return firsts.index_select(0, numbers)

@@ -13,7 +13,7 @@ from torch.nn import functional
 
 from ...graph.edges import find_edges
 from ...graph.graph import Graph
-from ...graph.keys import group, statement_keys
+from ...graph.keys import first_rows, statement_keys
 from ...graph.nearby import LazyIndex, mentioning
 from ...graph.queries import Queries
 from ...graph.statements import ROLES_PER_RELATION, Statements, offsets_of
@@ -47,6 +47,7 @@ class LinkIndex(NamedTuple):
 
 
 def _degrees(graph: Graph) -> Tensor:
+    """Column by column, since `Statements.entities` would copy every mention of a large graph."""
     statements = graph.statements
     triples, others = statements.triples, statements.counts + 1
     degrees = others.new_zeros(graph.num_entities).index_add_(0, triples[:, 0], others)
@@ -62,7 +63,7 @@ def _links_of(graph: Graph, degrees: Tensor, limit: int, repeats: bool) -> LinkI
     firsts = is_first.index_fill_(0, edges.offsets, True)[:-1].nonzero()[:, 0]
     numbers = is_first.cumsum(0, dtype=torch.int32).sub_(1)
 
-    statement_sources = (_first_copies(graph) if repeats else graph.families).int()
+    statement_sources = (first_rows(statement_keys(graph.statements)) if repeats else graph.families).int()
     each = statement_sources.index_select(0, edges.statements)
     differs = ~is_first[1:-1] & (each.diff() != 0)
     sources = each.index_select(0, firsts).index_fill_(0, numbers[1:-1][differs].long(), _SEVERAL)
@@ -78,11 +79,6 @@ def _links_of(graph: Graph, degrees: Tensor, limit: int, repeats: bool) -> LinkI
         functional.pad(statement_sources, (0, 1), value=-1),
         degrees.float().log1p(),
     )
-
-
-def _first_copies(graph: Graph) -> Tensor:
-    firsts, numbers = group(statement_keys(graph.statements))
-    return firsts.index_select(0, numbers)
 
 
 def _link_index(graph: Graph, limit: int, repeats: bool, device: torch.device) -> LinkIndex:
