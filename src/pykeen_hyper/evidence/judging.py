@@ -75,36 +75,36 @@ class Judge:
         from sklearn.preprocessing import StandardScaler
 
         columns = np.concatenate(list(map(_columns, [*judge_all(scores, true), *judge_all(scores, false, barred)])))
-        truth, options = np.arange(len(columns)) < len(true), {"class_weight": "balanced", "random_state": 0}
-        linear = make_pipeline(StandardScaler(), LogisticRegression(C=0.1, max_iter=500, **options))
-        boosted = HistGradientBoostingClassifier(
-            learning_rate=0.06, max_iter=150, max_leaf_nodes=12, max_features=0.3, early_stopping=False, **options
+        truth, line = (
+            np.arange(len(columns)) < len(true),
+            LogisticRegression(C=0.1, max_iter=500, class_weight="balanced"),
         )
-        return cls(
-            scores,
-            columns,
-            truth,
-            linear.fit(columns[:, 1:], truth),
-            boosted.fit(columns, truth),
-            0.5 if made else 0.75,
+        # With weights, binning alone takes ten times as long as all else. `_blend` balances the trees instead.
+        trees = HistGradientBoostingClassifier(
+            learning_rate=0.06, max_iter=150, max_leaf_nodes=12, max_features=0.3, early_stopping=False, random_state=0
         )
+        linear = make_pipeline(StandardScaler(), line).fit(columns[:, 1:], truth)
+        return cls(scores, columns, truth, linear, trees.fit(columns, truth), 0.5 if made else 0.75)
 
-    def _blend(self, columns: np.ndarray, trees: np.ndarray) -> Tensor:
-        line = self.linear.decision_function(columns[:, 1:])
-        return torch.from_numpy(line + self.trees_share * (trees - line)).double().sigmoid()
+    def _blend(self, line: np.ndarray, trees: np.ndarray) -> Tensor:
+        balanced = trees - np.log(self.truth.sum() / (~self.truth).sum())
+        return torch.from_numpy(line + self.trees_share * (balanced - line)).double().sigmoid()
 
     def curve(self, judged: Judged) -> Tensor:
         columns = _columns(judged).clip(self.columns.min(0), self.columns.max(0))  # a line says nothing beyond them
-        return self._blend(columns, self.trees.decision_function(columns))
+        return self._blend(self.linear.decision_function(columns[:, 1:]), self.trees.decision_function(columns))
 
     def probabilities(self, statements: Statements) -> Tensor:
         return torch.cat([self.curve(judged) for judged in judge_all(self.scores, statements)])
 
     def of_true(self) -> Tensor:
-        """The probabilities of the true statements that it was fitted on, each from trees that have not seen it."""
+        """The probabilities of the true statements that it was fitted on, each from a fit that has not seen it."""
         from sklearn.model_selection import cross_val_predict
 
-        trees = np.zeros(len(self.truth))
-        if min(self.truth.sum(), (~self.truth).sum()) >= _FOLDS:
-            trees = cross_val_predict(self.trees, self.columns, self.truth, cv=_FOLDS, method="decision_function")
-        return self._blend(self.columns[self.truth], trees[self.truth])
+        if min(self.truth.sum(), (~self.truth).sum()) < _FOLDS:
+            return torch.full((int(self.truth.sum()),), 0.5, dtype=torch.float64)
+        line, trees = (
+            cross_val_predict(model, columns, self.truth, cv=_FOLDS, method="decision_function")[self.truth]
+            for model, columns in ((self.linear, self.columns[:, 1:]), (self.trees, self.columns))
+        )
+        return self._blend(line, trees)
