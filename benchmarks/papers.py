@@ -38,9 +38,10 @@ READINGS = {
     "free-length": {"unit_length": False},
     "inherited": {},  # see `inheriting`
     "mean-penalty": {"penalties": [4096 * weight for weight in (1e-5, 1e-4, 1e-3)]},
+    "ten-negatives": {},
     "l1": {"scoring_fct_norm": 1, "power_norm": False},
 }
-READ_ON = {"fb15k237": "paper", "wn18": "paper", "wn11": "paper-classification"}
+READ_ON = {"fb15k237": "paper", "wn18": "paper", "fb15k": "paper", "wn11": "paper-classification"}
 ASSIGNMENTS = {"default": {}, "teacher": {"assignment": "teacher", "mirror": False}, "none": {"variant": "top-middle"}}
 
 
@@ -56,6 +57,8 @@ def runs():
         if reading != "l1" or model == "TransHHRS":
             changes = LITERAL.get(model, {}) | changes
             arguments = {"dataset": name, "model": model, "preset": preset, "model_kwargs": changes, "epochs": 150}
+            if reading == "ten-negatives":
+                arguments["negative_sampler_kwargs"] = {"num_negs_per_pos": 10}
             yield f"reading-{name}-{model}-{reading}", arguments | {"stopper": "nop", "use_testing_data": False}
     for name, model in product(CLASSIFICATION, MODELS):
         yield f"classification-{name}-{model}", {"dataset": name, "model": model, "preset": "paper-classification"}

@@ -14,7 +14,7 @@ from pykeen_hyper import StatementFactory
 from pykeen_hyper.evidence import fitting
 from pykeen_hyper.evidence.combiner import Cases, Combiner
 from pykeen_hyper.evidence.features import FROM_PRIOR, Describer, Prior, Shortlists
-from pykeen_hyper.evidence.gaps import AnswerCounts, open_queries
+from pykeen_hyper.evidence.gaps import AnswerCounts
 from pykeen_hyper.evidence.popularity import Popularity, role_fits
 from pykeen_hyper.evidence.reasons import rule_text
 from pykeen_hyper.evidence.rules import Rules, _quotas
@@ -178,7 +178,7 @@ def test_gaps_are_worked_by_hand():
     # Relation 0 has one tail for each of 20 heads. In relation 1, ten heads have one tail and five have two.
     triples = [[i, 0, 50] for i in range(20)] + [[i, 1, 51] for i in range(15)] + [[i, 1, 52] for i in range(5)]
     facts = Statements.from_triples(torch.tensor(triples))
-    queries, counts = open_queries(facts)
+    queries, counts = AnswerCounts(facts).open_queries(torch.arange(2))
     gaps = AnswerCounts(facts).expected_gaps(queries, counts)[queries.triples[:, 0] == 14]
     assert gaps.tolist() == pytest.approx([(0 + 5 * 1 / 22) / 25, (2 * 5 + 5 * 11 / 22) / 15])
 

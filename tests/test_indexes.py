@@ -10,7 +10,7 @@ from helpers import build, scores_of
 
 from pykeen_hyper.errors import InputError
 from pykeen_hyper.evidence.features import stored_answers
-from pykeen_hyper.evidence.gaps import AnswerCounts, open_queries
+from pykeen_hyper.evidence.gaps import AnswerCounts
 from pykeen_hyper.evidence.index import index_of
 from pykeen_hyper.evidence.popularity import _role_counts, _whole_counts
 from pykeen_hyper.graph import nearby
@@ -115,7 +115,9 @@ def test_a_part_of_the_graph_answers_as_the_whole_does(statements, monkeypatch):
 
 def test_gaps_do_not_depend_on_which_relations_were_asked_before(statements):
     facts = statements[0].statements
-    (queries, counts), asked = open_queries(facts), AnswerCounts(facts)
-    expected = AnswerCounts(facts).expected_gaps(queries, counts)
+    whole, asked = AnswerCounts(facts), AnswerCounts(facts)
+    whole.open_queries(facts.triples[:1, 1])  # which must not be counted twice
+    queries, counts = whole.open_queries(facts.triples[:, 1].unique())
+    expected = whole.expected_gaps(queries, counts)
     for rows in queries.by_relation().flip(0).split(40):
         torch.testing.assert_close(asked.expected_gaps(queries[rows], counts[rows]), expected[rows])

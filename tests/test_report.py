@@ -6,6 +6,7 @@ from playwright.sync_api import sync_playwright
 
 import pykeen_hyper
 from pykeen_hyper.graph.synthetic import campus_rows
+from pykeen_hyper.runs import report
 
 CHROMIUM = shutil.which("chromium") or shutil.which("chromium-browser") or shutil.which("google-chrome")
 HOSTILE = {
@@ -46,3 +47,10 @@ def test_the_page_stands_alone_and_labels_stay_text(hrs, tmp_path, cli):
         for width in (800, 360):
             page.set_viewport_size({"width": width, "height": 600})
             assert page.evaluate("document.documentElement.scrollWidth") <= width
+
+
+def test_the_page_says_when_its_search_was_cut_short(tmp_path, monkeypatch):
+    run = pykeen_hyper.train(tmp_path, training=[row[:3] for row in campus_rows(60)], model_kwargs=SMALL_HRS, epochs=1)
+    assert "likeliest to lack an answer" not in report.render(run.predictor)
+    monkeypatch.setattr(report, "_SEARCHED", 2)
+    assert "from the 2 queries that are likeliest to lack an answer" in report.render(run.predictor)

@@ -20,13 +20,6 @@ _IDLE = 0.02
 _SAMPLE, _TOP = 1000, 3
 
 
-def open_queries(facts: Statements) -> tuple[Queries, Tensor]:
-    """Each (head, relation) and (relation, tail) of the main triples, and its number of answers."""
-    examples = Examples.every(Statements.from_triples(facts.triples[group(triple_keys(facts.triples))[0]]))
-    firsts, numbers = group(example_keys(examples))
-    return examples[firsts].queries, numbers.bincount()
-
-
 class AnswerCounts:
     """How many answers the head and tail queries of some facts have. A relation is counted when it is first asked."""
 
@@ -35,14 +28,20 @@ class AnswerCounts:
         #: The relations so far, and each of their queries as its role and its number of answers
         self._counted = (facts.triples[:0, 1], facts.triples[:0, 1])
 
+    def open_queries(self, relations: Tensor) -> tuple[Queries, Tensor]:
+        """Each (head, relation) and (relation, tail) of the relations' main triples, and its number of answers."""
+        triples = self._triples[np.isin(self._triples[:, 1].numpy(), relations.numpy(), kind="table").nonzero()[0]]
+        examples = Examples.every(Statements.from_triples(triples[group(triple_keys(triples))[0]]))
+        firsts, numbers = group(example_keys(examples))
+        queries, sizes, (counted, keys) = examples[firsts].queries, numbers.bincount(), self._counted
+        new = (open_roles(queries) << 32 | sizes)[~torch.isin(queries.triples[:, 1], counted)]
+        self._counted = torch.cat([counted, relations]).unique(), torch.cat([keys, new]).sort().values
+        return queries, sizes
+
     def _keys(self, relations: Tensor) -> Tensor:
-        counted, keys = self._counted
-        if len(new := relations[~torch.isin(relations, counted)].unique()):
-            rows = np.isin(self._triples[:, 1].numpy(), new.numpy(), kind="table").nonzero()[0]
-            queries, sizes = open_queries(Statements.from_triples(self._triples[rows]))
-            keys = torch.cat([keys, open_roles(queries) << 32 | sizes]).sort().values
-            self._counted = torch.cat([counted, new]), keys
-        return keys
+        if len(new := relations[~torch.isin(relations, self._counted[0])].unique()):
+            self.open_queries(new)
+        return self._counted[1]
 
     def expected_gaps(self, queries: Queries, counts: Tensor) -> Tensor:
         """For head and tail queries with ``counts`` answers: how many more they have, up to a constant factor.
@@ -79,11 +78,11 @@ def fit_gaps(ranker: Ranker, facts: Statements, validation: Statements, generato
     from scipy.optimize import minimize
     from scipy.special import expit
 
-    queries, counts = open_queries(facts)
-    expected = AnswerCounts(facts).expected_gaps(queries, counts)
-    chosen = (expected / torch.empty_like(expected).exponential_(generator=generator)).topk(min(_SAMPLE, len(counts)))[
-        1
-    ]
+    counted = AnswerCounts(facts)
+    queries, counts = counted.open_queries(facts.triples[:, 1].unique())
+    expected = counted.expected_gaps(queries, counts)
+    priorities = expected / torch.empty_like(expected).exponential_(generator=generator)
+    chosen = priorities.topk(min(_SAMPLE, len(counts))).indices
     top = top_answers(ranker, queries[chosen], ImpliedAnswers(facts.to(ranker.device)), _TOP, hide_known=True)
     is_true = ImpliedAnswers(validation).holds(queries[chosen], top.entities)
     scores = top.scores + expected[chosen, None].log()

@@ -14,7 +14,6 @@ from ..engine.protocol import all_but
 from ..engine.scoring import Ranker, scores_of
 from ..engine.top import Top, top_answers, top_missing
 from ..errors import InputError
-from ..evidence.gaps import open_queries
 from ..evidence.popularity import role_shares
 from ..graph.queries import HEAD, QUALIFIER, Examples, Queries
 from ..graph.statements import Statements
@@ -156,22 +155,30 @@ def relations(
     return table.sort_values("score", ascending=False, kind="stable", ignore_index=True)[:top]
 
 
-def missing(predictor: Predictor, relation: str | None, *, top: int, candidates: Candidates | None) -> pd.DataFrame:
-    """Held-out facts only hide suggestions. They change no score."""
-    facts, evidence = predictor.graph.statements, predictor.run.evidence
-    if relation is not None:
-        facts = facts.take(facts.triples[:, 1] == predictor.relation_id(relation))
-    if not len(facts):
+def missing(
+    predictor: Predictor, relation: str | None, *, top: int, candidates: Candidates | None, most: int | None = None
+) -> pd.DataFrame:
+    """Held-out facts only hide suggestions. They change no score.
+
+    With ``most``, it asks only so many queries, and sets ``attrs["searched"]`` if the others could matter.
+    """
+    evidence, size = predictor.run.evidence, predictor.graph.num_relations
+    ids = torch.arange(size) if relation is None else torch.tensor([predictor.relation_id(relation)])
+    queries, counts = predictor.answer_counts.open_queries(ids)
+    if not len(queries):
         raise InputError(f"{relation!r} is the relation of no stored fact, so it has no triples to complete.")
-    queries, counts = open_queries(facts)
     shifts = (predictor.answer_counts.expected_gaps(queries, counts) if evidence else counts).log()
+    order = shifts.argsort(descending=True, stable=True)
+    asked, left = order[:most], shifts[order[most or len(order) :]]
     ranker = _among(predictor, _log_probabilities(predictor), candidates)
-    found, slots, scores, own = top_missing(ranker, queries, shifts, predictor.known, top)
+    found, slots, scores, own = top_missing(ranker, queries[asked], shifts[asked], predictor.known, top)
     labels = (predictor.vocabulary.entity_labels, predictor.vocabulary.relation_labels)
     table = pd.DataFrame(
         {name: labels[i % 2][found[:, i].numpy()] for i, name in enumerate(("head", "relation", "tail"))}
     )
     table["score"] = scores.numpy()
+    if len(left) and (len(scores) < top or left[0] > scores[-1]):
+        table.attrs["searched"] = most
     if evidence:
         answers = found.gather(1, 2 * (slots[:, None] != HEAD))
         table["probability"] = evidence.gaps.probabilities(scores).numpy()

@@ -24,8 +24,8 @@ from .predictor import Predictor
 from .verdicts import Verdicts, some
 
 _SAMPLES, _SHOWN, _MAPPED = 8, 5, 500
-#: The rows of a list, and the most facts that are audited or checked for calibration
-_ROWS, _AUDITED, _CALIBRATED = 20, 5000, 1000
+#: The rows of a list, and the most facts that are audited or checked for calibration, and queries that are searched
+_ROWS, _AUDITED, _CALIBRATED, _SEARCHED = 20, 5000, 1000, 5000
 #: How every release's report starts and ends
 _OURS = re.compile(
     rb"<!doctype html>\n.{,300}content=\"default-src 'none'; style-src 'unsafe-inline'\">\n"
@@ -65,11 +65,12 @@ def render(predictor: Predictor) -> str:
 
 def _evidence(predictor: Predictor) -> dict[str, Any]:
     testing, facts = predictor.run.splits.testing, some(predictor.facts, _AUDITED)
-    suggested = answers.missing(predictor, None, top=_ROWS, candidates=None)
+    suggested = answers.missing(predictor, None, top=_ROWS, candidates=None, most=_SEARCHED)
     return {
         "rules": reasons.rules(predictor, None, _ROWS).to_dict("records"),
         "suggested": suggested.to_dict("records"),
         "assumes": suggested.attrs["assumes"],
+        "searched": suggested.attrs.get("searched"),
         "doubtful": Verdicts(predictor).audit(facts, _ROWS).replace({np.nan: None}).to_dict("records"),
         "audited": len(facts) if len(facts) < len(predictor.facts) else None,
         "reliability": testing and plots.reliability(*calibration(predictor)),
