@@ -21,7 +21,7 @@ from sklearn.metrics import roc_auc_score
 import pykeen_hyper
 from pykeen_hyper.engine.ranking import summarise
 from pykeen_hyper.evidence import features, fitting
-from pykeen_hyper.evidence.combiner import Cases
+from pykeen_hyper.evidence.combiner import CaseStore
 from pykeen_hyper.graph.answers import ExactAnswers
 from pykeen_hyper.graph.keys import triple_keys
 from pykeen_hyper.graph.queries import Examples
@@ -154,7 +154,8 @@ def ablation(run):
     run, generator = pykeen_hyper.load(run), torch.Generator().manual_seed(0)
     graph, examples = run.predictor.graph, Examples.every(run.splits.validation.statements)
     describe, own = fitting.graph_cases(graph, generator)
-    cases = Cases.cat(fitting.cases_of(describe, run.predictor.joint.prior, examples, ExactAnswers(examples)))
+    batches = fitting.cases_of(describe, run.predictor.joint.prior, examples, ExactAnswers(examples))
+    cases = CaseStore(len(examples)).add(batches).cases
     is_held = torch.rand(len(cases.answers), generator=generator) < 0.25
     groups = [group for group, _ in features.columns(describe.qualified)] + [""] + ["model"] * features.MODEL_WIDTH
 

@@ -14,17 +14,16 @@ from pykeen_hyper.graph.synthetic import power_law
 
 
 @contextmanager
-def short_epochs(rates):
-    """End an epoch after 300 steps, as all steps cost the same, and note their queries per second."""
+def timed_epochs(rates):
+    """Note each epoch's queries per second, without its validation."""
     run_epoch = Trainer._epoch
 
-    def short(trainer, epoch, order):
-        start, order = now(), order[: 300 * trainer.batch_size]
-        loss = run_epoch(trainer, epoch, order)
+    def timed(trainer, epoch, order):
+        start, loss = now(), run_epoch(trainer, epoch, order)
         rates.append(len(order) / (now() - start))
         return loss
 
-    with mock.patch.object(Trainer, "_epoch", short):
+    with mock.patch.object(Trainer, "_epoch", timed):
         yield
 
 
@@ -40,11 +39,11 @@ def use(folder, device):
 
 
 def measure(model, entities, device):
-    """The start of the default recipe, its validation, evidence, the test and saving; then using the run."""
+    """An epoch of the default recipe, its validation, evidence, the test and saving; then using the run."""
     statements = power_law(entities, 10 * entities, qualified=0.15 * (model == "HyTransformer"))
     labels = ({f"{kind}{i}": i for i in range(count)} for kind, count in (("e", entities), ("r", 500)))
     factory = pykeen_hyper.StatementFactory(statements, *labels)
-    with tempfile.TemporaryDirectory() as folder, short_epochs(rates := []):
+    with tempfile.TemporaryDirectory() as folder, timed_epochs(rates := []):
         start = time.perf_counter()
         metrics = pykeen_hyper.train(
             folder,

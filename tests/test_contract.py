@@ -151,8 +151,10 @@ def test_new_tensors_go_to_the_models_device(name, parts):
             adam_step(optimizer)
             model.zero_grad()
         paper = Protocol.named("paper")
-        ranker = Ranker.of(scores_of(model)).without(paper.excluded(facts, model.num_entities))
-        assert rank(ranker, paper.examples(facts), paper.known(facts, paper.examples(facts))).better.is_cpu
+        ranker = Ranker.of(scores_of(model)).without(paper.excluded([facts], model.num_entities))
+        assert rank(
+            ranker, paper.examples(facts), paper.known([facts], paper.examples(facts), model.device)
+        ).better.is_cpu
 
 
 @every_model

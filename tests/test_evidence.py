@@ -12,7 +12,7 @@ from pykeen.pipeline import pipeline as stock_pipeline
 import pykeen_hyper
 from pykeen_hyper import StatementFactory
 from pykeen_hyper.evidence import fitting
-from pykeen_hyper.evidence.combiner import Cases, Combiner
+from pykeen_hyper.evidence.combiner import Cases, CaseStore, Combiner
 from pykeen_hyper.evidence.features import FROM_PRIOR, Describer, Prior, Shortlists
 from pykeen_hyper.evidence.gaps import AnswerCounts
 from pykeen_hyper.evidence.popularity import Popularity, role_fits
@@ -104,7 +104,8 @@ def test_the_shortlist_is_fixed_before_the_filter_and_needs_no_answer(triples):
     graph, examples = graph_of(triples[0]), Examples.every(triples[1].statements)
     describe, prior = describer(graph), Prior(Popularity(graph))
     plain, filtered = (
-        Cases.cat(fitting.cases_of(describe, prior, examples, known)) for known in (None, ExactAnswers(examples))
+        CaseStore(len(examples)).add(fitting.cases_of(describe, prior, examples, known)).cases
+        for known in (None, ExactAnswers(examples))
     )
     assert plain.shortlists.candidates.equal(filtered.shortlists.candidates)
     assert plain.shortlists.features.equal(filtered.shortlists.features)

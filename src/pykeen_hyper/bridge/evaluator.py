@@ -80,7 +80,7 @@ class HyperEvaluator(RankBasedEvaluator):
         if not inside.any():
             raise InputError("There are no statements to evaluate.")
         evaluated, ranker, count = evaluated.take(inside), ranker or _ranker_of(model), model.num_entities
-        facts = Statements.cat([evaluated, *others]).to(ranker.device)
+        facts = [evaluated, *others]
         ranker = ranker.without(self.protocol.excluded(facts, count))
         ranker = ranker.without(None if entities is None else all_but(entities, count))
         ranker = replace(ranker, batch_size=batch_size or self.batch_size or ranker.batch_size)
@@ -88,7 +88,8 @@ class HyperEvaluator(RankBasedEvaluator):
         start = len(evaluated) * (sides == ["tail"])
         examples = self.protocol.examples(evaluated)[start : start + len(sides) * len(evaluated)]
         progress = dict(tqdm_kwargs or {}) if use_tqdm else None
-        ranks = rank(ranker, examples, self.protocol.known(facts, examples) if self.filtered else None, progress)
+        known = self.protocol.known(facts, examples, ranker.device) if self.filtered else None
+        ranks = rank(ranker, examples, known, progress)
         self.clear()
         self.num_entities = count - (0 if ranker.excluded is None else len(ranker.excluded))
         for side, *parts in zip(sides, *(part.cpu().chunk(len(sides)) for part in ranks), strict=True):

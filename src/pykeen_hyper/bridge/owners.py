@@ -26,6 +26,7 @@ HOW_TO_DROP_QUALIFIERS = (
 
 _VOCABULARY = ("num_entities", "entity_to_id", "relation_to_id")
 _factories: WeakValueDictionary[int, CoreTriplesFactory] = WeakValueDictionary()
+_graphs: WeakValueDictionary[tuple[int, int, int], Graph] = WeakValueDictionary()
 
 
 def register(factory: CoreTriplesFactory) -> None:
@@ -58,7 +59,9 @@ def renumbered(factory: TriplesFactory, vocabulary: Vocabulary) -> Statements:
 
 
 def graph_of(factory: CoreTriplesFactory) -> Graph:
-    return Graph(statements_of(factory), factory.num_entities, factory.real_num_relations)
+    """The model, its training loop and its run get the same one, and so build each index once."""
+    graph = Graph(statements_of(factory), factory.num_entities, factory.real_num_relations)
+    return _graphs.setdefault((id(graph.statements), graph.num_entities, graph.num_relations), graph)
 
 
 def fingerprint_of(factory: CoreTriplesFactory) -> str:

@@ -14,7 +14,6 @@ from torch import Tensor
 
 from ..errors import InputError
 from ..graph.graph import Graph
-from ..graph.keys import statement_keys, triple_keys
 from ..graph.mirrors import find_mirrors
 from ..graph.splitting import held_out_share, split_rows
 from ..graph.statements import Statements
@@ -110,7 +109,8 @@ class Splits:
     @cached_property
     def graph(self) -> Graph:
         """The training facts. Every run that has these splits shares its indexes."""
-        return replace(graph_of(self.training), mirrors=self.mirrors)
+        graph = graph_of(self.training)
+        return replace(graph, mirrors=self.mirrors) if len(self.mirrors) else graph
 
     @property
     def missing(self) -> list[str]:
@@ -187,14 +187,6 @@ def within(statements: Statements, entities: Tensor | None, relations: Tensor | 
     if relations is not None:
         keep &= torch.isin(statements.triples[:, 1], relations)
     return keep
-
-
-def overlap(statements: Statements, others: Statements) -> dict[str, int]:
-    """How many of the statements are among the others, whole or by their main triple."""
-    return {
-        "statements": int(torch.isin(statement_keys(statements), statement_keys(others)).sum()),
-        "main_triples": int(torch.isin(triple_keys(statements.triples), triple_keys(others.triples)).sum()),
-    }
 
 
 def is_file(dataset: Any) -> bool:

@@ -1,8 +1,10 @@
 """The rules by which answers are ranked."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from typing import Any, Self
 
+import torch
 from torch import Tensor
 
 from ..errors import require_among, require_positive
@@ -34,14 +36,17 @@ class Protocol:
         """The head queries, and then the tail queries."""
         return Examples.every(statements.cut(self.max_qualifiers))
 
-    def known(self, facts: Statements, examples: Examples) -> ExactAnswers:
-        """The filter for these examples."""
-        near = facts.take(on_topic(facts, topics_of(examples.queries).to(facts.triples.device)))
-        return ExactAnswers(self.examples(near), ordered=self.name == "paper")
+    def known(self, facts: Sequence[Statements], examples: Examples, device: torch.device) -> ExactAnswers:
+        """The filter for these examples. The facts stay in their parts, so that a large graph is not copied."""
+        topics = topics_of(examples.queries)
+        near = Statements.cat([part.take(on_topic(part, topics)) for part in facts])
+        return ExactAnswers(self.examples(near.to(device)), ordered=self.name == "paper")
 
-    def excluded(self, facts: Statements, entities: int) -> Tensor | None:
+    def excluded(self, facts: Sequence[Statements], entities: int) -> Tensor | None:
         """The entities that are no candidates."""
-        return None if self.all_candidates else all_but(facts.triples[:, ::2].flatten(), entities)
+        if self.all_candidates:
+            return None
+        return all_but(torch.cat([part.triples[:, ::2].flatten() for part in facts]), entities)
 
 
 def all_but(ids: Tensor, entities: int) -> Tensor:

@@ -1,7 +1,7 @@
 """A small network that turns a shortlist's features into probabilities."""
 
 import copy
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping
 from typing import NamedTuple, Self
 
 import torch
@@ -23,13 +23,30 @@ class Cases(NamedTuple):
     shortlists: Shortlists
     answers: Tensor
 
-    @classmethod
-    def cat(cls, parts: Sequence["Cases"]) -> Self:
-        lists = Shortlists(*map(torch.cat, zip(*(part.shortlists for part in parts), strict=True)))
-        return cls(lists, torch.cat([part.answers for part in parts]))
-
     def take(self, rows: Tensor | slice) -> Self:
         return type(self)(Shortlists(*(part[rows] for part in self.shortlists)), self.answers[rows])
+
+
+class CaseStore:
+    """Batches are copied in as they come, as joining them later takes twice the memory. Unused room takes none."""
+
+    def __init__(self, most: int) -> None:
+        self._most, self._size = most, 0
+        self._columns: list[Tensor] = []
+
+    def add(self, batches: Iterable[Cases]) -> Self:
+        for lists, answers in batches:
+            parts, start = (*lists, answers), self._size
+            self._columns = self._columns or [part.new_empty(self._most, *part.shape[1:]) for part in parts]
+            self._size += len(answers)
+            for column, part in zip(self._columns, parts, strict=True):
+                column.narrow(0, start, len(answers)).copy_(part)
+        return self
+
+    @property
+    def cases(self) -> Cases:
+        *lists, answers = (column[: self._size] for column in self._columns)
+        return Cases(Shortlists(*lists), answers)
 
 
 class Combiner(nn.Module):

@@ -14,7 +14,7 @@ from ..graph.queries import QUALIFIER, Examples
 from ..graph.statements import ROLES_PER_RELATION, Statements
 from ..ops import processes
 from ..ops.progress import progress_bar
-from .combiner import Cases, Combiner
+from .combiner import Cases, CaseStore, Combiner
 from .evidence import Evidence
 from .features import MODEL_WIDTH, Describer, Prior, batch_size_of, columns
 from .gaps import fit_gaps
@@ -29,7 +29,7 @@ _FOLDS = 4
 _THINNED = 0.4
 
 
-def cases_of(describe: Describer, prior: Prior, examples: Examples, others: Answers | None = None) -> list[Cases]:
+def cases_of(describe: Describer, prior: Prior, examples: Examples, others: Answers | None = None) -> Iterator[Cases]:
     """In batches. Answers are looked at only after the shortlists are fixed. ``others`` are true, so do not compete."""
     bar = progress_bar(desc="Gathering evidence", unit="query", total=len(examples), delay=2, leave=False)
 
@@ -49,7 +49,7 @@ def cases_of(describe: Describer, prior: Prior, examples: Examples, others: Answ
 
     with bar:
         batches = examples.queries.by_relation().split(batch_size_of(describe.graph))
-        return processes.shared_map(batch_cases, batches)
+        yield from processes.shared_map(batch_cases, batches)
 
 
 def _some(examples: Examples, most: int, generator: torch.Generator) -> Examples:
@@ -58,17 +58,16 @@ def _some(examples: Examples, most: int, generator: torch.Generator) -> Examples
 
 def _cases_for(
     describe: Describer, prior: Prior, examples: Examples, most: int, generator: torch.Generator, *, filtered: bool
-) -> list[Cases]:
+) -> Iterator[Cases]:
     """Some of the examples, and a quarter as many that lack qualifiers, since users often leave those out."""
     statements, drawn = examples.statements, _some(examples, most, generator)
-    parts = cases_of(describe, prior, drawn, ExactAnswers(examples) if filtered else None)
+    yield from cases_of(describe, prior, drawn, ExactAnswers(examples) if filtered else None)
     drawn = drawn[(drawn.slots < QUALIFIER) & (statements.counts[drawn.rows] > 0)]
     if count := len(drawn) // 4:
         rates = torch.rand(len(statements), generator=generator)[statements.owners]
         fewer = statements.keep_qualifiers(2 * torch.rand(len(rates), generator=generator) < rates)
         others = ImpliedAnswers(statements) if filtered else None
-        parts += cases_of(describe, prior, replace(drawn[:count], statements=fewer), others)
-    return parts
+        yield from cases_of(describe, prior, replace(drawn[:count], statements=fewer), others)
 
 
 def _describer(graph: Graph, statements: Tensor, generator: torch.Generator) -> Describer:
@@ -86,7 +85,7 @@ def _folds(graph: Graph, generator: torch.Generator) -> Iterator[Tensor]:
         yield from (fold for i in range(_FOLDS) if (fold := (draws * _FOLDS).long() == i).any())
 
 
-def _own_cases(describe: Describer, mask: Tensor, most: int, generator: torch.Generator) -> list[Cases]:
+def _own_cases(describe: Describer, mask: Tensor, most: int, generator: torch.Generator) -> Iterator[Cases]:
     ids = mask.nonzero()[:, 0]
     examples = Examples.every(describe.graph.statements.take(ids), qualifier_copies=1, ids=ids)
     return _cases_for(describe, Prior(describe.popularity), examples, most, generator, filtered=False)
@@ -98,16 +97,16 @@ def graph_cases(graph: Graph, generator: torch.Generator) -> tuple[Describer, Ca
     Some are asked again of a thinned graph, since new entities and other graphs tend to have fewer facts.
     """
     kept = torch.rand(len(graph), generator=generator)[graph.families] < _THINNED
-    thinned, parts, folds = replace(graph, statements=graph.statements.take(kept)), [], list(_folds(graph, generator))
-    most = _GRAPH_CASES // len(folds)
+    thinned, folds = replace(graph, statements=graph.statements.take(kept)), list(_folds(graph, generator))
+    most, store = _GRAPH_CASES // len(folds), CaseStore(2 * _GRAPH_CASES)
     for fold in folds:
         describe = _describer(graph, ~fold, generator)
-        parts += _own_cases(describe, fold, most, generator)
+        store.add(_own_cases(describe, fold, most, generator))
         if fold[kept].any():
-            parts += _own_cases(describe.applied_to(thinned), fold[kept], round(_THINNED * most), generator)
+            store.add(_own_cases(describe.applied_to(thinned), fold[kept], round(_THINNED * most), generator))
     if len(folds) > 1 or folds[0].all():
         describe = _describer(graph, torch.ones(len(graph), dtype=torch.bool), generator)
-    return describe, Cases.cat(parts)
+    return describe, store.cases
 
 
 def _scale(prior: Prior, examples: Examples) -> float:
@@ -152,7 +151,7 @@ def fit(graph: Graph, model: Prior | None, validation: Statements | None, *, val
     device = model.vectors.device
     examples, size = Examples.every(validation, qualifier_copies=int(values)), batch_size_of(graph)
     model = replace(model, scale=_scale(model, _some(examples, size, generator)))
-    cases = Cases.cat(_cases_for(describe, model, examples, _VALIDATION_CASES, generator, filtered=True))
-    joint = fit_joint(alone, cases, generator)
+    batches = _cases_for(describe, model, examples, _VALIDATION_CASES, generator, filtered=True)
+    joint = fit_joint(alone, CaseStore(2 * _VALIDATION_CASES).add(batches).cases, generator)
     gaps = fit_gaps(Ranker(Scores(describe, model, joint), device, size), graph.statements, validation, generator)
     return replace(evidence, joint=joint, scale=model.scale, gaps=gaps)

@@ -6,10 +6,11 @@ from torch import Tensor
 
 from ..engine.scoring import Ranker
 from ..engine.top import top_answers
-from ..graph.answers import ImpliedAnswers, example_keys
+from ..graph.answers import ImpliedAnswers
 from ..graph.keys import group, triple_keys
-from ..graph.queries import QUALIFIER, Examples, Queries
-from ..graph.statements import Statements, offsets_of
+from ..graph.queries import HEAD, QUALIFIER, TAIL, Queries
+from ..graph.statements import ROLES_PER_RELATION, Statements, offsets_of
+from ..ops.distinct import distinct
 from .evidence import Gaps
 from .index import open_roles
 
@@ -20,28 +21,40 @@ _IDLE = 0.02
 _SAMPLE, _TOP = 1000, 3
 
 
+def _tally(values: Tensor) -> tuple[Tensor, Tensor]:
+    """NumPy sorts several times faster than torch, and in less memory."""
+    found, counts = np.unique(values.numpy(), return_counts=True)
+    return torch.from_numpy(found), torch.from_numpy(counts)
+
+
 class AnswerCounts:
     """How many answers the head and tail queries of some facts have. A relation is counted when it is first asked."""
 
     def __init__(self, facts: Statements) -> None:
-        self._triples = facts.triples
-        #: The relations so far, and each of their queries as its role and its number of answers
-        self._counted = (facts.triples[:0, 1], facts.triples[:0, 1])
+        self._triples, none = facts.triples, facts.triples[:0, 1]
+        #: The relations so far; each pair of a role and a number of answers, in order; and how many queries have it
+        self._counted = (none, none, none)
+
+    def _count(self, relations: Tensor) -> tuple[Tensor, Tensor]:
+        """The queries of the relations' main triples, each as its role and subject, and their numbers of answers."""
+        triples = self._triples[np.isin(self._triples[:, 1].numpy(), relations.numpy(), kind="table").nonzero()[0]]
+        triples = triples[group(triple_keys(triples))[0]]
+        codes = torch.cat(
+            [(ROLES_PER_RELATION * triples[:, 1] + i) << 32 | triples[:, 2 - 2 * i] for i in (HEAD, TAIL)]
+        )
+        codes, sizes = _tally(codes)
+        (counted, *old), new = self._counted, _tally(codes >> 32 << 32 | sizes)
+        is_new = ~torch.isin((new[0] >> 32) // ROLES_PER_RELATION, counted)
+        keys, numbers = (torch.cat([before, added[is_new]]) for before, added in zip(old, new, strict=True))
+        self._counted = torch.cat([counted, relations]).unique(), keys.sort().values, numbers[keys.argsort()]
+        return codes, sizes
 
     def open_queries(self, relations: Tensor) -> tuple[Queries, Tensor]:
         """Each (head, relation) and (relation, tail) of the relations' main triples, and its number of answers."""
-        triples = self._triples[np.isin(self._triples[:, 1].numpy(), relations.numpy(), kind="table").nonzero()[0]]
-        examples = Examples.every(Statements.from_triples(triples[group(triple_keys(triples))[0]]))
-        firsts, numbers = group(example_keys(examples))
-        queries, sizes, (counted, keys) = examples[firsts].queries, numbers.bincount(), self._counted
-        new = (open_roles(queries) << 32 | sizes)[~torch.isin(queries.triples[:, 1], counted)]
-        self._counted = torch.cat([counted, relations]).unique(), torch.cat([keys, new]).sort().values
-        return queries, sizes
-
-    def _keys(self, relations: Tensor) -> Tensor:
-        if len(new := relations[~torch.isin(relations, self._counted[0])].unique()):
-            self.open_queries(new)
-        return self._counted[1]
+        codes, sizes = self._count(relations)
+        subjects, roles = codes & 0xFFFFFFFF, codes >> 32
+        triples = torch.stack([subjects, roles // ROLES_PER_RELATION, subjects], dim=1)
+        return Queries.of(Statements.from_triples(triples), roles % ROLES_PER_RELATION), sizes
 
     def expected_gaps(self, queries: Queries, counts: Tensor) -> Tensor:
         """For head and tail queries with ``counts`` answers: how many more they have, up to a constant factor.
@@ -49,18 +62,23 @@ class AnswerCounts:
         This is Good and Turing's estimate. If facts are lost at random, a query is left with n answers of n + 1 as
         often as others still have n + 1. So a relation with one answer everywhere lacks none where it has one.
         """
-        keys, roles = self._keys(queries.triples[:, 1]), open_roles(queries)
-        totals = offsets_of(keys & 0xFFFFFFFF)
+        asked, rows = distinct(open_roles(queries) << 32 | counts)
+        roles, counts = asked >> 32, asked & 0xFFFFFFFF
+        relations = (roles // ROLES_PER_RELATION).unique()
+        if len(new := relations[~torch.isin(relations, self._counted[0])]):
+            self._count(new)
+        _, keys, numbers = self._counted
+        queries_before, answers_before = offsets_of(numbers), offsets_of(numbers * (keys & 0xFFFFFFFF))
 
         def first(answers: Tensor | int) -> Tensor:
             return torch.searchsorted(keys, (roles << 32) + answers)
 
         def having(answers: Tensor) -> Tensor:
-            return first(answers + 1) - first(answers)
+            return queries_before[first(answers + 1)] - queries_before[first(answers)]
 
-        several, every = (totals[first(2**32)] - totals[first(least)] for least in (2, 1))
+        several, every = (answers_before[first(2**32)] - answers_before[first(least)] for least in (2, 1))
         expected = (counts + 1) * having(counts + 1) + _SMOOTHING * counts * (several + 1.0) / (every + 2)
-        return expected / (having(counts) + _SMOOTHING)
+        return (expected / (having(counts) + _SMOOTHING))[rows]
 
     def lacks_an_answer(self, queries: Queries, counts: Tensor) -> Tensor:
         """The probability that a query which is asked has a further answer: near 1, unless its like hardly ever do."""
@@ -83,9 +101,10 @@ def fit_gaps(ranker: Ranker, facts: Statements, validation: Statements, generato
     expected = counted.expected_gaps(queries, counts)
     priorities = expected / torch.empty_like(expected).exponential_(generator=generator)
     chosen = priorities.topk(min(_SAMPLE, len(counts))).indices
-    top = top_answers(ranker, queries[chosen], ImpliedAnswers(facts.to(ranker.device)), _TOP, hide_known=True)
-    is_true = ImpliedAnswers(validation).holds(queries[chosen], top.entities)
-    scores = top.scores + expected[chosen, None].log()
+    queries, expected = queries[chosen], expected[chosen]
+    top = top_answers(ranker, queries, ImpliedAnswers(facts.to(ranker.device)), _TOP, hide_known=True)
+    is_true = ImpliedAnswers(validation).holds(queries, top.entities)
+    scores = top.scores + expected[:, None].log()
     x, y = (part[scores.isfinite()].double().numpy() for part in (scores, is_true))
     share = len(validation) / len(facts)
     usual = np.array([1, np.log(share)])

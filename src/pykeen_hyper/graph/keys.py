@@ -53,3 +53,10 @@ def first_rows(keys: Tensor) -> Tensor:
     """For every row, the first that has its key."""
     firsts, numbers = group(keys)
     return firsts.index_select(0, numbers)
+
+
+def count_among(keys: Tensor, others: Tensor) -> int:
+    """How many of the keys are among the others. These may be many, and are not sorted."""
+    ordered = keys.sort().values
+    met = ordered[torch.searchsorted(ordered[:-1], others)] == others
+    return int(torch.isin(keys, others[met]).sum())

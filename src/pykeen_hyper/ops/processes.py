@@ -1,7 +1,8 @@
 """Working with the other processes that `torchrun` started. With one process, everything here does nothing."""
 
 import os
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from itertools import chain
 from typing import Any, TypeVar
 
 import torch
@@ -53,14 +54,13 @@ def adopt_first(tensors: Iterable[Tensor]) -> None:
         dist.broadcast(tensor.detach(), src=0)
 
 
-def shared_map(work: Callable[[T], U], items: Sequence[T]) -> list[U]:
-    """``work`` for each item. Each process does some, and all get every result."""
-    own = [work(item) for item in items[rank() :: count()]]
-    if count() == 1:
-        return own
-    shares: list[Any] = [None] * count()
-    dist.all_gather_object(shares, own)
-    return [shares[i % count()][i // count()] for i in range(len(items))]
+def shared_map(work: Callable[[T], U], items: Sequence[T]) -> Iterator[U]:
+    """``work`` for each item. The processes take turns, and all get every result."""
+    for start in range(0, len(items), count()):
+        shares: list[Any] = [[work(item) for item in items[start : start + count()][rank() : rank() + 1]]] * count()
+        if count() > 1:
+            dist.all_gather_object(shares, shares[0])
+        yield from chain.from_iterable(shares)
 
 
 def add_up_gradients(parameters: list[Tensor]) -> None:

@@ -4,11 +4,10 @@ import inspect
 import math
 from dataclasses import replace
 
-import torch
-
 from ..bridge.hrs import DistMultHRS, HRSModel, TransEHRS, TransHHRS
-from ..bridge.splits import Splits, overlap
+from ..bridge.splits import Splits
 from ..bridge.transformer import HyTransformer
+from ..graph.keys import count_among, triple_keys
 from .incidental import incidental_share
 from .recipe import Component, Recipe
 
@@ -77,7 +76,9 @@ def _transformer(recipe: Recipe, splits: Splits) -> Recipe:
         )
     length = min(1, recipe.num_epochs / 40)
     # Training hides from a query what the split hides: its whole main triple, unless validation repeats some.
-    repeats = splits.validation is not None and overlap(splits.validation.statements, training)["main_triples"] > 0
+    repeats = splits.validation is not None and count_among(
+        triple_keys(splits.validation.mapped_triples), triple_keys(training.triples)
+    )
     model = recipe.model.updated(
         embedding_dim=128,
         hidden_dim=256,
@@ -106,7 +107,7 @@ def _redundancy(splits: Splits) -> float:
     if splits.validation is None:
         return 0.0
     ends = (part.mapped_triples[:, ::2].sort().values for part in (splits.validation, splits.training))
-    return float(torch.isin(*(pairs[:, 0] << 32 | pairs[:, 1] for pairs in ends)).float().mean())
+    return count_among(*(pairs[:, 0] << 32 | pairs[:, 1] for pairs in ends)) / splits.validation.num_triples
 
 
 def _embeddings(recipe: Recipe, kind: type, splits: Splits) -> Recipe:

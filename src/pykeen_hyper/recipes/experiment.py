@@ -19,11 +19,12 @@ from ..bridge.hrs import HRSModel
 from ..bridge.loop import HyperTrainingLoop
 from ..bridge.optimizer import AdamW
 from ..bridge.owners import fingerprint_of, graph_of, require_qualifier_support
-from ..bridge.splits import HELD_OUT, Splits, is_file, overlap
+from ..bridge.splits import HELD_OUT, Splits, is_file
 from ..engine.checkpoint import Checkpoint, checkpoint_folder
 from ..engine.memory import require_memory
 from ..engine.warm_start import copy_weights
 from ..errors import InputError
+from ..graph.keys import count_among, statement_keys
 from ..graph.mirrors import count_mirrored, find_mirrors
 from ..graph.statements import Statements
 from ..models.hrs.hierarchy import Hierarchy
@@ -232,7 +233,7 @@ class Experiment:
         seen = Statements.cat([run.splits.training.statements for run in runs])
         mirrors, leaks = find_mirrors(Statements.cat(self.splits.facts).triples.numpy()), {}
         for name, part in given.items():
-            repeated = overlap(part.statements, seen)["statements"]
+            repeated = count_among(statement_keys(part.statements), statement_keys(seen))
             mirrored = count_mirrored(part.mapped_triples.numpy(), seen.triples.numpy(), mirrors)
             leaks[name] = {"repeated": repeated, "mirrored": mirrored}
             for count, what in ((repeated, "are also trained on"), (mirrored, "mirror one that is trained on")):

@@ -87,7 +87,7 @@ def entities(
         logger.warning("This run's protocol reads only the first %d qualifiers.", protocol.max_qualifiers)
     tables = []
     for excluded, part, numbers in (
-        (protocol.excluded(predictor.facts, size), Queries.of(cut, main.slots), asked.rows[is_main]),
+        (protocol.excluded(predictor.run.splits.facts, size), Queries.of(cut, main.slots), asked.rows[is_main]),
         (None, queries[~is_main], asked.rows[~is_main]),
     ):
         best = top_answers(

@@ -20,10 +20,10 @@ logger = logging.getLogger(__name__)
 
 def ranks_of(ranker: Ranker, predictor: Predictor, statements: Statements) -> torch.Tensor:
     """Shape (2, statements): the heads' ranks and the tails'."""
-    facts, protocol = Statements.cat([statements, predictor.facts]).to(ranker.device), predictor.run.protocol
+    facts, protocol = [statements, *predictor.run.splits.facts], predictor.run.protocol
     ranker = ranker.without(protocol.excluded(facts, predictor.graph.num_entities))
     examples = protocol.examples(statements)
-    return rank(ranker, examples, protocol.known(facts, examples), {}).realistic.view(2, -1)
+    return rank(ranker, examples, protocol.known(facts, examples, ranker.device), {}).realistic.view(2, -1)
 
 
 def own_test(predictor: Predictor, name: str = "This run") -> tuple[Statements, int]:

@@ -92,7 +92,7 @@ def _samples(predictor: Predictor, statements: Statements) -> list[dict[str, Any
     """Tail queries for a seeded draw of test statements, so neither the best nor the worst."""
     drawn = some(statements, _SAMPLES).cut(predictor.run.protocol.max_qualifiers)
     examples, size = Examples.every(drawn)[len(drawn) :], predictor.graph.num_entities
-    ranker = predictor.ranker.without(predictor.run.protocol.excluded(predictor.facts, size))
+    ranker = predictor.ranker.without(predictor.run.protocol.excluded(predictor.run.splits.facts, size))
     count = min(size, _SHOWN + int(predictor.facts.triples[:, 0].bincount()[drawn.triples[:, 0]].max()))
     top = top_answers(ranker, examples.queries, predictor.known, count, hide_known=False)
     shown = (~top.known | (top.entities == examples.answers[:, None])) & (top.scores > -torch.inf)
