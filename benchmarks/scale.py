@@ -14,11 +14,12 @@ from pykeen_hyper.graph.synthetic import power_law
 
 
 @contextmanager
-def timed_epochs(rates):
-    """Note each epoch's queries per second, without its validation."""
+def timed_epochs(rates, steps):
+    """Note each epoch's queries per second, without its validation. It ends early if ``steps`` are given."""
     run_epoch = Trainer._epoch
 
     def timed(trainer, epoch, order):
+        order = order[: steps and steps * trainer.batch_size]
         start, loss = now(), run_epoch(trainer, epoch, order)
         rates.append(len(order) / (now() - start))
         return loss
@@ -38,12 +39,12 @@ def use(folder, device):
     )
 
 
-def measure(model, entities, device):
+def measure(model, entities, steps, device):
     """An epoch of the default recipe, its validation, evidence, the test and saving; then using the run."""
     statements = power_law(entities, 10 * entities, qualified=0.15 * (model == "HyTransformer"))
     labels = ({f"{kind}{i}": i for i in range(count)} for kind, count in (("e", entities), ("r", 500)))
     factory = pykeen_hyper.StatementFactory(statements, *labels)
-    with tempfile.TemporaryDirectory() as folder, timed_epochs(rates := []):
+    with tempfile.TemporaryDirectory() as folder, timed_epochs(rates := [], steps):
         start = time.perf_counter()
         metrics = pykeen_hyper.train(
             folder,
@@ -61,8 +62,8 @@ def measure(model, entities, device):
     return model, f"{entities:,}", *(f"{value:,.{int(value < 10)}f}" for value in times), f"{peak_gigabytes():.1f}"
 
 
-def row(model, entities):
-    return lambda device: [apart(measure, model, entities, device)]
+def row(model, entities, steps):
+    return lambda device: [apart(measure, model, entities, steps, device)]
 
 
 if __name__ == "__main__":
@@ -83,8 +84,9 @@ if __name__ == "__main__":
         __doc__,
         header,
         {
-            f"{name}-{size}": row(name, size)
+            f"{name}-{size}{suffix}": row(name, size, steps)
             for name in ("DistMultHRS", "HyTransformer")
             for size in (100_000, 1_000_000)
+            for suffix, steps in (("", None), ("-start", 300))
         },
     )

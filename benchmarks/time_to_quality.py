@@ -1,17 +1,25 @@
 """Rows of the speed table for the time to a validation MRR of 0.30 on FB15k-237. Measuring it is off the clock."""
 
+import math
 import time
+from functools import partial
 from itertools import count
 
 import torch
 from common import apart, dataset
-from pykeen.models import ComplEx
-from pykeen.training import LCWATrainingLoop
+from pykeen.models import ComplEx, DistMult
+from pykeen.training import LCWATrainingLoop, SLCWATrainingLoop
 from pykeen.training.callbacks import TrainingCallback
 
 import pykeen_hyper
 
 GOAL = 0.30
+#: PyKEEN's recipes. It scores ComplEx against all entities by matrix product, and DistMult far more slowly.
+RECIPES = {
+    "ComplEx at 64, all entities": {"kind": ComplEx, "dim": 64, "batch_size": 256},
+    "ComplEx at 32, all entities": {"kind": ComplEx, "dim": 32, "batch_size": 512, "rate": 0.04},
+    "DistMult at 64, 64 negatives": {"kind": DistMult, "dim": 64, "batch_size": 1024, "negatives": 64},
+}
 
 
 def validation_mrr(model):
@@ -23,42 +31,48 @@ def validation_mrr(model):
     return results.get_metric("mrr")
 
 
-def ours(device, variant):
+def ours(device):
     """The shortest run of the default recipe that gets there, with its teacher."""
     splits = dataset("fb15k237")
     data = {"training": splits.training, "validation": splits.validation, "testing": splits.validation}
     for epochs in count(1):
-        result = pykeen_hyper.pipeline(
-            **data, model_kwargs={"variant": variant}, epochs=epochs, stopper=None, device=device, use_tqdm=False
-        )
+        result = pykeen_hyper.pipeline(**data, epochs=epochs, stopper=None, device=device, use_tqdm=False)
         if (mrr := validation_mrr(result.model)) >= GOAL:
             return result.train_seconds, mrr
 
 
 class Finish(TrainingCallback):
-    def __init__(self):
+    """Ends training at the goal, or once it has taken longer than another recipe did."""
+
+    def __init__(self, limit):
         super().__init__()
-        self.seconds, self.mrr, self.start = 0, 0, time.perf_counter()
+        self.limit, self.seconds, self.mrr, self.start = limit, 0, 0, time.perf_counter()
 
     def post_epoch(self, **_):
         self.seconds += time.perf_counter() - self.start
         self.mrr = validation_mrr(self.model)
-        self.training_loop._should_stop = self.mrr >= GOAL
+        self.training_loop._should_stop = self.mrr >= GOAL or self.seconds > self.limit
         self.start = time.perf_counter()
 
 
-def theirs(device, *, dim=64, rate=0.02, decay=0.2, batch_size=256, epochs=4):
-    """ComplEx, which PyKEEN scores by matrix product, with reciprocal relations and a softmax over all entities."""
+def theirs(device, recipe, limit):
+    return train_theirs(device, Finish(limit), **RECIPES[recipe])
+
+
+def train_theirs(device, finish, *, kind, dim, batch_size, negatives=None, rate=0.02, decay=0.2, epochs=4):
+    """With reciprocal relations, a softmax and a falling rate."""
     plain = dataset("fb15k237").training
     training = plain.with_statements(plain.statements, inverse=True)
-    start = {
-        f"{kind}_initializer": lambda weights: torch.nn.init.normal_(weights, std=0.1)
-        for kind in ("entity", "relation")
+    options = {
+        f"{part}_initializer": lambda weights: torch.nn.init.normal_(weights, std=0.1)
+        for part in ("entity", "relation")
     }
-    model = ComplEx(
-        triples_factory=training, embedding_dim=dim, loss="crossentropy", regularizer=None, random_seed=0, **start
+    options |= {"entity_constrainer": None} if kind is DistMult else {}
+    model = kind(
+        triples_factory=training, embedding_dim=dim, loss="crossentropy", regularizer=None, random_seed=0, **options
     )
-    loop = LCWATrainingLoop(
+    sampling = {"negative_sampler_kwargs": {"num_negs_per_pos": negatives, "corruption_scheme": ["tail"]}}
+    loop = (partial(SLCWATrainingLoop, **sampling) if negatives else LCWATrainingLoop)(
         model=model.to(device),
         triples_factory=training,
         optimizer="adam",
@@ -67,15 +81,15 @@ def theirs(device, *, dim=64, rate=0.02, decay=0.2, batch_size=256, epochs=4):
         lr_scheduler_kwargs={"start_factor": 1, "end_factor": 0, "total_iters": epochs},
         automatic_memory_optimization=False,
     )
-    finish = Finish()
     loop.train(training, num_epochs=epochs, batch_size=batch_size, callbacks=finish, use_tqdm=False)
     return finish.seconds, finish.mrr
 
 
 def rows(device):
-    their_seconds, their_mrr = apart(theirs, device)
-    for variant in ("full", "base"):
-        seconds, mrr = apart(ours, device, variant)
-        work = f'DistMultHRS, `variant="{variant}"`, seconds to MRR {GOAL:.2f}'
-        yield work, "PyKEEN's ComplEx", seconds, their_seconds, False
-    yield "the latter's MRR by then", "PyKEEN's ComplEx", mrr, their_mrr, True
+    """Our time beside that of each recipe. One that ends below the goal says so."""
+    (seconds, _), best = apart(ours, device), math.inf
+    for recipe in RECIPES:
+        their_seconds, mrr = apart(theirs, device, recipe, best)
+        best = min(best, their_seconds) if mrr >= GOAL else best
+        against = f"PyKEEN's {recipe}" + ("" if mrr >= GOAL else f", which had only {mrr:.3f} by then")
+        yield f"DistMultHRS, seconds to MRR {GOAL:.2f}", against, seconds, their_seconds, False

@@ -164,7 +164,7 @@ class Describer:
         launch(
             kernels.shortlist.fill,
             len(queries),
-            *(index_of(self.graph, barring=queries.bars_any), self.trie),
+            *(index_of(self.graph, queries), self.trie),
             anchors_of(queries, self.graph, self.rules.root_codes, several=self.qualified),
             *(barred_families(queries, self.graph), roles, self._fits[distinct.numpy()].toarray(), rows),
             *(offsets_of(stored[0].bincount(minlength=len(queries))), stored[1], entities, *popularity),

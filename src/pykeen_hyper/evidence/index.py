@@ -48,13 +48,13 @@ def position(codes: Tensor, wanted: Tensor) -> Tensor:
     return places.where(torch.cat([codes, codes.new_full((1,), -1)])[places] == wanted, -1)
 
 
-def index_of(graph: Graph, *, barring: bool = True) -> Index:
-    """Without ``barring`` it has no families, which take long to list."""
-    index = graph.index(_segments)
-    return index._replace(**graph.index(_families)) if barring else index
+def index_of(graph: Graph, queries: Queries | None = None) -> Index:
+    """For ``queries`` that bar nothing it has no families, which take long to list."""
+    index = graph.index(segments_of)
+    return index._replace(**graph.index(_families)) if queries is None or queries.bars_any else index
 
 
-def _segments(graph: Graph) -> Index:
+def segments_of(graph: Graph) -> Index:
     edges, codes = graph.edges, codes_of(graph.edges.roles)
     neighbours, edge_kinds, count = edges.neighbours.numpy(), edges.kinds.numpy(), len(edges.kinds)
     firsts, masks = np.empty(graph.num_entities + 1, np.int32), np.empty(graph.num_entities, np.int64)

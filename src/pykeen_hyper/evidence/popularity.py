@@ -10,7 +10,7 @@ from ..graph.graph import Graph
 from ..graph.queries import Queries
 from ..graph.statements import ROLES_PER_RELATION, Statements
 from ..ops.allocator import take_rows
-from .index import barred_families, index_of, open_roles
+from .index import barred_families, open_roles, segments_of
 
 
 def _role_counts(graph: Graph, statements: Statements) -> sparse.csr_array:
@@ -37,7 +37,7 @@ def role_fits(graph: Graph, statements: Tensor) -> Tensor:
 
 def _whole_counts(graph: Graph) -> sparse.csr_array:
     """As `_role_counts` of all statements. The segments have them already, so nothing needs sorting."""
-    index, shape = index_of(graph, barring=False), (ROLES_PER_RELATION * graph.num_relations, graph.num_entities)
+    index, shape = graph.index(segments_of), (ROLES_PER_RELATION * graph.num_relations, graph.num_entities)
     roles = index.roles.take(index.kinds)
     sizes = np.diff(index.starts).astype(np.float32) * (roles >= 0)
     counts = sparse.csc_array((sizes, roles.clip(0), index.firsts), shape, copy=True)

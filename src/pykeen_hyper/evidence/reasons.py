@@ -37,7 +37,7 @@ def paths_to(describe: Describer, queries: Queries, entities: Tensor, most: int)
     trie = describe.trie._replace(
         confidences=describe.trie.confidences * np.float32(0.9) ** describe.trie.depths.astype(np.float32)
     )
-    index = index_of(graph, barring=queries.bars_any)
+    index = index_of(graph, queries)
     arguments = (index, trie, anchors, barred_families(queries, graph), entities, rules, edges)
     launch(kernels.walks.trace, len(queries), *arguments, size=len(queries) * WORK)
     shares = describe.popularity(queries).softmax(1).gather(1, entities)
