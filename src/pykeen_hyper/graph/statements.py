@@ -91,6 +91,9 @@ class Statements:
         """The statements at some row numbers, or under a mask. ``qualifiers`` is how many they have, if known."""
         if not self.has_qualifiers:
             return self.from_triples(self.triples[rows])
+        if isinstance(rows, slice) and self.offsets.is_cpu and (span := range(len(self))[rows]) and span.step == 1:
+            offsets = self.offsets[span.start : span.stop + 1]
+            return type(self)(self.triples[rows], offsets - offsets[0], self.qualifiers[offsets[0] : offsets[-1]])
         starts = self.offsets[:-1][rows]
         counts = self.offsets[1:][rows] - starts
         return type(self)(

@@ -62,7 +62,8 @@ def _with_stored_first(predictor: Predictor) -> Ranker:
         values, stored = ranker.scores(queries), predictor.stored.lookup(queries.to(torch.device("cpu")))
         return values.index_put_(stored, values[stored].clamp_min(0))
 
-    return replace(ranker, scores=scores) if predictor.run.evidence and predictor.facts.has_qualifiers else ranker
+    is_qualified = predictor.graph.statements.has_qualifiers
+    return replace(ranker, scores=scores) if predictor.run.evidence and is_qualified else ranker
 
 
 def probabilities(predictor: Predictor, queries: Queries, best: Top) -> Tensor:
