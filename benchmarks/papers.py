@@ -84,7 +84,7 @@ def accuracy(model, splits, part):
 
     def scored(true, false, seed):
         known = Statements.cat(splits.facts)
-        false = false.statements if false else corrupt(true.statements, known, model.num_entities, seed)
+        false = false.statements if false else corrupt(true.statements, known, model.num_entities, seed)[0]
         triples = torch.cat([true.mapped_triples, false.triples])
         scores = model.predict_hrt(triples.to(model.device))[:, 0].cpu().numpy()
         return scores, np.arange(len(triples)) < true.num_triples, triples[:, 1].numpy()

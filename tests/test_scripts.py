@@ -18,3 +18,10 @@ def test_the_reference_pages_match_the_source():
 def test_a_benchmark_finds_what_it_imports(name, monkeypatch):
     monkeypatch.syspath_prepend(ROOT / "benchmarks")
     assert importlib.import_module(name).__doc__
+
+
+def test_the_papers_classification_makes_false_triples_where_the_data_has_none(monkeypatch):
+    monkeypatch.syspath_prepend(ROOT / "benchmarks")
+    arguments = {"dataset": "umls", "model": "TransEHRS", "preset": "paper-classification", "epochs": 25}
+    found = importlib.import_module("papers").measure("classification", arguments | {"optimizer_kwargs": {"lr": 0.03}})
+    assert found["accuracy"] > 0.6
