@@ -50,10 +50,7 @@ def rows_of(edges, last):
 
 
 @pytest.mark.parametrize("between_values", [False, True])
-@pytest.mark.parametrize("threads", [1, 3])
-def test_edges_are_all_pairs_of_places_in_order(graph, between_values, threads, monkeypatch):
-    monkeypatch.setattr("pykeen_hyper.graph.edges._PART", 1)
-    monkeypatch.setattr(torch, "get_num_threads", lambda: threads)
+def test_edges_are_all_pairs_of_places_in_order(graph, between_values):
     starts = torch.rand(graph.num_entities) < 0.8
     edges = find_edges(graph.statements, starts, between_values=between_values)
     assert rows_of(edges, edges.statements) == listed_edges(graph, starts, between_values)

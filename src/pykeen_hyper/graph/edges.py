@@ -8,11 +8,8 @@ from torch import Tensor
 
 from .. import kernels
 from ..errors import InputError
-from ..ops.dispatch import as_array, launch
+from ..ops.dispatch import as_array
 from .statements import ROLES_PER_RELATION, Statements
-
-#: The fewest statements that are worth a thread of their own
-_PART = 50_000
 
 
 class Edges(NamedTuple):
@@ -35,33 +32,7 @@ def find_edges(statements: Statements, starts: Tensor, *, between_values: bool) 
     triples, offsets, qualifiers = map(as_array, vars(statements).values())
     if max(ids.max(initial=-1) for ids in (triples[:, 0], triples[:, 2], qualifiers[:, 1])) >= len(starts):
         raise InputError("A statement has an id that is not in the vocabulary.")  # the kernels check no bounds
-    # Each thread takes a range of entities, with about as many mentions as the others.
-    count = max(1, min(torch.get_num_threads(), len(triples) // _PART))
-    sample = np.sort(triples[:: 1 + len(triples) // 1000, ::2], axis=None)
-    owners = np.searchsorted(sample[len(sample) * np.arange(1, count) // count], np.arange(len(starts)))
-    roles = ROLES_PER_RELATION * (1 + max(ids.max(initial=0) for ids in (triples[:, 1], qualifiers[:, 0])))
-    parts: dict[int, _Part] = {}
-
-    def work(first: int, stop: int) -> None:
-        for i in range(first, stop):
-            parts[i] = _part(triples, offsets, qualifiers, starts.numpy() & (owners == i), between_values, roles)
-
-    launch(work, count, size=4 * len(triples))
-    return _joined([parts[i] for i in range(count)])
-
-
-class _Part(NamedTuple):
-    """The edges of some entities: the offsets, the rows of `kernels.edges`, and each kind's roles as one number"""
-
-    offsets: np.ndarray
-    rows: np.ndarray
-    codes: np.ndarray
-
-
-def _part(
-    triples: np.ndarray, offsets: np.ndarray, qualifiers: np.ndarray, starts: np.ndarray, between: bool, roles: int
-) -> _Part:
-    kernel, arguments = kernels.edges, (triples, offsets, qualifiers, starts, between)
+    kernel, arguments = kernels.edges, (triples, offsets, qualifiers, as_array(starts), between_values)
     count = kernel.list_edges(*arguments, np.empty((0, 5), np.int32))
     rows, spare = np.empty((count, 5), np.int32), np.empty((count, 5), np.int32)
     kernel.list_edges(*arguments, rows)
@@ -73,21 +44,11 @@ def _part(
         return offsets
 
     sort_by(kernel.NEIGHBOUR, len(starts))
-    sort_by(kernel.NEIGHBOUR_ROLE, roles)
-    sort_by(kernel.ROLE, roles)
-    own, other = spare[: kernel.number_kinds(rows, spare), :2].astype(np.int64).T
-    firsts = sort_by(kernel.SOURCE, len(starts))
-    return _Part(firsts, rows, own << 32 | other)
-
-
-def _joined(parts: list[_Part]) -> Edges:
-    kernel, codes = kernels.edges, np.unique(np.concatenate([part.codes for part in parts]))
-    kinds = [codes.searchsorted(part.codes).astype(np.int32)[part.rows[:, kernel.ROLE]] for part in parts]
-    columns = (
-        np.sum([part.offsets for part in parts], axis=0, dtype=np.int64),
-        np.concatenate([part.rows[:, kernel.NEIGHBOUR] for part in parts]),
-        np.concatenate(kinds),
-        np.concatenate([part.rows[:, kernel.STATEMENT] for part in parts]),
-        np.stack([codes >> 32, codes & 0xFFFFFFFF], axis=1),
-    )
-    return Edges(*map(torch.from_numpy, columns))
+    values = ROLES_PER_RELATION * (1 + max(ids.max(initial=0) for ids in (triples[:, 1], qualifiers[:, 0])))
+    sort_by(kernel.NEIGHBOUR_ROLE, values)
+    sort_by(kernel.ROLE, values)
+    roles = spare[: kernel.number_kinds(rows, spare), :2].astype(np.int64)
+    firsts = sort_by(kernel.SOURCE, len(starts)).astype(np.int64)
+    spare = rows  # frees the other before the columns are copied
+    columns = (rows[:, column].copy() for column in (kernel.NEIGHBOUR, kernel.ROLE, kernel.STATEMENT))
+    return Edges(*map(torch.from_numpy, (firsts, *columns, roles)))
