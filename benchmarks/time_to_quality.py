@@ -37,8 +37,8 @@ def ours(device):
     data = {"training": splits.training, "validation": splits.validation, "testing": splits.validation}
     for epochs in count(1):
         result = pykeen_hyper.pipeline(**data, epochs=epochs, stopper=None, device=device, use_tqdm=False)
-        if (mrr := validation_mrr(result.model)) >= GOAL:
-            return result.train_seconds, mrr
+        if validation_mrr(result.model) >= GOAL:
+            return result.train_seconds
 
 
 class Finish(TrainingCallback):
@@ -55,11 +55,7 @@ class Finish(TrainingCallback):
         self.start = time.perf_counter()
 
 
-def theirs(device, recipe, limit):
-    return train_theirs(device, Finish(limit), **RECIPES[recipe])
-
-
-def train_theirs(device, finish, *, kind, dim, batch_size, negatives=None, rate=0.02, decay=0.2, epochs=4):
+def theirs(device, limit, *, kind, dim, batch_size, negatives=None, rate=0.02, decay=0.2, epochs=4):
     """With reciprocal relations, a softmax and a falling rate."""
     plain = dataset("fb15k237").training
     training = plain.with_statements(plain.statements, inverse=True)
@@ -81,15 +77,16 @@ def train_theirs(device, finish, *, kind, dim, batch_size, negatives=None, rate=
         lr_scheduler_kwargs={"start_factor": 1, "end_factor": 0, "total_iters": epochs},
         automatic_memory_optimization=False,
     )
+    finish = Finish(limit)
     loop.train(training, num_epochs=epochs, batch_size=batch_size, callbacks=finish, use_tqdm=False)
     return finish.seconds, finish.mrr
 
 
 def rows(device):
     """Our time beside that of each recipe. One that ends below the goal says so."""
-    (seconds, _), best = apart(ours, device), math.inf
-    for recipe in RECIPES:
-        their_seconds, mrr = apart(theirs, device, recipe, best)
+    seconds, best = apart(ours, device), math.inf
+    for recipe, settings in RECIPES.items():
+        their_seconds, mrr = apart(partial(theirs, **settings), device, best)
         best = min(best, their_seconds) if mrr >= GOAL else best
         against = f"PyKEEN's {recipe}" + ("" if mrr >= GOAL else f", which had only {mrr:.3f} by then")
         yield f"DistMultHRS, seconds to MRR {GOAL:.2f}", against, seconds, their_seconds, False

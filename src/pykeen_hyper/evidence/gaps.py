@@ -43,10 +43,11 @@ class AnswerCounts:
             [(ROLES_PER_RELATION * triples[:, 1] + i) << 32 | triples[:, 2 - 2 * i] for i in (HEAD, TAIL)]
         )
         codes, sizes = _tally(codes)
-        (counted, *old), new = self._counted, _tally(codes >> 32 << 32 | sizes)
-        is_new = ~torch.isin((new[0] >> 32) // ROLES_PER_RELATION, counted)
-        keys, numbers = (torch.cat([before, added[is_new]]) for before, added in zip(old, new, strict=True))
-        self._counted = torch.cat([counted, relations]).unique(), keys.sort().values, numbers[keys.argsort()]
+        counted, keys, numbers = self._counted
+        new_keys, new_numbers = _tally(codes >> 32 << 32 | sizes)
+        is_new = ~torch.isin((new_keys >> 32) // ROLES_PER_RELATION, counted)
+        keys, order = torch.cat([keys, new_keys[is_new]]).sort()
+        self._counted = torch.cat([counted, relations]).unique(), keys, torch.cat([numbers, new_numbers[is_new]])[order]
         return codes, sizes
 
     def open_queries(self, relations: Tensor) -> tuple[Queries, Tensor]:

@@ -2,7 +2,6 @@
 
 import os
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from itertools import chain
 from typing import Any, TypeVar
 
 import torch
@@ -57,10 +56,11 @@ def adopt_first(tensors: Iterable[Tensor]) -> None:
 def shared_map(work: Callable[[T], U], items: Sequence[T]) -> Iterator[U]:
     """``work`` for each item. The processes take turns, and all get every result."""
     for start in range(0, len(items), count()):
-        shares: list[Any] = [[work(item) for item in items[start : start + count()][rank() : rank() + 1]]] * count()
+        turn = items[start : start + count()]
+        shares: list[Any] = [work(turn[rank()]) if rank() < len(turn) else None] * count()
         if count() > 1:
-            dist.all_gather_object(shares, shares[0])
-        yield from chain.from_iterable(shares)
+            dist.all_gather_object(shares, shares[rank()])
+        yield from shares[: len(turn)]
 
 
 def add_up_gradients(parameters: list[Tensor]) -> None:

@@ -232,8 +232,9 @@ class Experiment:
         runs = [self, self.earlier] if self.earlier and self.recipe.split_version > 1 else [self]
         seen = Statements.cat([run.splits.training.statements for run in runs])
         mirrors, leaks = find_mirrors(Statements.cat(self.splits.facts).triples.numpy()), {}
+        seen_keys = statement_keys(seen)
         for name, part in given.items():
-            repeated = count_among(statement_keys(part.statements), statement_keys(seen))
+            repeated = count_among(statement_keys(part.statements), seen_keys)
             mirrored = count_mirrored(part.mapped_triples.numpy(), seen.triples.numpy(), mirrors)
             leaks[name] = {"repeated": repeated, "mirrored": mirrored}
             for count, what in ((repeated, "are also trained on"), (mirrored, "mirror one that is trained on")):
