@@ -17,6 +17,7 @@ from pykeen_hyper.graph import nearby
 from pykeen_hyper.graph.answers import ImpliedAnswers
 from pykeen_hyper.graph.edges import find_edges
 from pykeen_hyper.graph.graph import Graph
+from pykeen_hyper.graph.keys import is_among
 from pykeen_hyper.graph.queries import Examples
 from pykeen_hyper.graph.synthetic import power_law
 from pykeen_hyper.models.transformer.links import _SEVERAL, _link_index
@@ -55,6 +56,13 @@ def test_edges_are_all_pairs_of_places_in_order(graph, between_values):
     edges = find_edges(graph.statements, starts, between_values=between_values)
     assert rows_of(edges, edges.statements) == listed_edges(graph, starts, between_values)
     assert edges.roles.tolist() == sorted(map(list, {row[1:3] for row in rows_of(edges, edges.statements)}))
+
+
+@pytest.mark.parametrize(("few", "many"), [(0, 0), (0, 9), (1, 1), (7, 300)])
+def test_is_among_agrees_with_torch_whichever_side_is_larger(few, many):
+    keys, others = torch.randint(-99, 99, (few + many,), generator=torch.Generator().manual_seed(0)).split([few, many])
+    assert torch.equal(is_among(keys, others), torch.isin(keys, others))
+    assert torch.equal(is_among(others, keys), torch.isin(others, keys))
 
 
 def test_an_id_past_the_vocabulary_reaches_no_kernel():

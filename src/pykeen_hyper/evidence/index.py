@@ -10,7 +10,6 @@ from .. import kernels
 from ..graph.graph import Graph
 from ..graph.queries import HEAD, OPEN, QUALIFIER, Queries
 from ..graph.statements import ROLES_PER_RELATION, offsets_of
-from ..ops.dispatch import launch
 
 #: A query's evidence starts from at most this many of its entities.
 MOST_ANCHORS = 6
@@ -56,22 +55,20 @@ def index_of(graph: Graph, queries: Queries | None = None) -> Index:
 
 def segments_of(graph: Graph) -> Index:
     edges, codes = graph.edges, codes_of(graph.edges.roles)
-    neighbours, edge_kinds, count = edges.neighbours.numpy(), edges.kinds.numpy(), len(edges.kinds)
+    edge_kinds, count = edges.kinds.numpy(), len(edges.kinds)
     firsts, masks = np.empty(graph.num_entities + 1, np.int32), np.empty(graph.num_entities, np.int64)
-    kinds, starts, backs = np.empty(count + 1, np.int32), np.empty(count + 1, np.int32), np.empty(count, np.int32)
+    kinds, starts, none = (np.empty(size, np.int32) for size in (count + 1, count + 1, 0))
     segments = kernels.edges.list_segments(edges.offsets.numpy(), edge_kinds, firsts, masks, kinds, starts)
-    reverse = position(codes, codes_of(edges.roles.flip(1))).int().index_select(0, edges.kinds)
-    launch(kernels.edges.find_segments, count, firsts, kinds, neighbours, reverse, backs, size=count)
     own, other = (edges.roles % ROLES_PER_RELATION).unbind(1)
     return Index(
         firsts,
         masks,
         kinds[:segments],
         starts[: segments + 1],
-        neighbours,
-        backs,
-        backs[:0],
-        backs[:0],
+        edges.neighbours.numpy(),
+        edges.backs.numpy(),
+        none,
+        none,
         edges.roles[:, 0].where(other == (own == 0).long(), -1).int().numpy(),
         _mirrored_kinds(graph.mirrors, codes).numpy(),
     )

@@ -20,6 +20,8 @@ class Edges(NamedTuple):
     neighbours: Tensor
     kinds: Tensor
     statements: Tensor
+    #: Where all entities have their edges: the run of one entity's edges of one kind that holds each edge's reverse
+    backs: Tensor
     #: For each kind, in rising order: the role of the entity and that of its neighbour
     roles: Tensor
 
@@ -43,12 +45,19 @@ def find_edges(statements: Statements, starts: Tensor, *, between_values: bool) 
         rows, spare = spare, rows
         return offsets
 
-    sort_by(kernel.NEIGHBOUR, len(starts))
+    # First in the order of the reverse edges, whose runs can then be counted off. Searching for them is far slower.
     values = ROLES_PER_RELATION * (1 + max(ids.max(initial=0) for ids in (triples[:, 1], qualifiers[:, 0])))
-    sort_by(kernel.NEIGHBOUR_ROLE, values)
     sort_by(kernel.ROLE, values)
-    roles = spare[: kernel.number_kinds(rows, spare), :2].astype(np.int64)
+    sort_by(kernel.NEIGHBOUR_ROLE, values)
+    roles = spare[: kernel.number_pairs(rows, kernel.ROLE, kernel.NEIGHBOUR_ROLE, kernel.KIND, spare), :2]
+    order = np.lexsort(roles.T[::-1])
+    roles = roles[order].astype(np.int64)
+    kernel.renumber(rows, kernel.KIND, order.argsort())
+    sort_by(kernel.NEIGHBOUR, len(starts))
+    kernel.number_pairs(rows, kernel.NEIGHBOUR, kernel.KIND, kernel.BACK, spare)
+
+    sort_by(kernel.KIND, len(roles))
     firsts = sort_by(kernel.SOURCE, len(starts)).astype(np.int64)
     spare = rows  # frees the other before the columns are copied
-    columns = (rows[:, column].copy() for column in (kernel.NEIGHBOUR, kernel.ROLE, kernel.STATEMENT))
+    columns = (rows[:, column].copy() for column in (kernel.NEIGHBOUR, kernel.KIND, kernel.STATEMENT, kernel.BACK))
     return Edges(*map(torch.from_numpy, (firsts, *columns, roles)))

@@ -55,8 +55,11 @@ def first_rows(keys: Tensor) -> Tensor:
     return firsts.index_select(0, numbers)
 
 
-def count_among(keys: Tensor, others: Tensor) -> int:
-    """How many of the keys are among the others. These may be many, and are not sorted."""
-    ordered = keys.sort().values
-    met = ordered[torch.searchsorted(ordered[:-1], others)] == others
-    return int(torch.isin(keys, others[met]).sum())
+def is_among(keys: Tensor, others: Tensor) -> Tensor:
+    """As ``torch.isin``, but only the smaller side is sorted."""
+    if len(keys) < len(others):
+        others = others[is_among(others, keys)]
+    ordered = others.sort().values
+    if not len(ordered):
+        return torch.zeros_like(keys, dtype=torch.bool)
+    return ordered[torch.searchsorted(ordered[:-1], keys)] == keys

@@ -1,11 +1,10 @@
 """Listing a graph's edges and sorting them, in time that is linear in their number."""
 
-import numpy as np
-
 from .simd import Array, kernel, prefetch
 
-#: The columns of an edge's row
+#: The columns of an edge's row. Its kind and its way back later take the place of its roles.
 SOURCE, NEIGHBOUR, ROLE, NEIGHBOUR_ROLE, STATEMENT = range(5)
+KIND, BACK = ROLE, NEIGHBOUR_ROLE
 #: How many turns ahead of its use a value is asked for. These loops otherwise wait on memory.
 _AHEAD = 16
 
@@ -48,15 +47,21 @@ def sort_rows(rows: Array, column: int, offsets: Array, out: Array) -> None:
 
 
 @kernel
-def number_kinds(rows: Array, roles: Array) -> int:
-    """For rows in the order of their roles: list the distinct pairs of roles, and put each row's number in `ROLE`."""
+def number_pairs(rows: Array, first: int, second: int, target: int, pairs: Array) -> int:
+    """For rows in the order of two columns: list their distinct pairs, and put the number of each row's in a third."""
     count = 0
     for i in range(len(rows)):
-        if not count or rows[i, ROLE] != roles[count - 1, 0] or rows[i, NEIGHBOUR_ROLE] != roles[count - 1, 1]:
-            roles[count, 0], roles[count, 1] = rows[i, ROLE], rows[i, NEIGHBOUR_ROLE]
+        if not count or rows[i, first] != pairs[count - 1, 0] or rows[i, second] != pairs[count - 1, 1]:
+            pairs[count, 0], pairs[count, 1] = rows[i, first], rows[i, second]
             count += 1
-        rows[i, ROLE] = count - 1
+        rows[i, target] = count - 1
     return count
+
+
+@kernel
+def renumber(rows: Array, column: int, numbers: Array) -> None:
+    for i in range(len(rows)):
+        rows[i, column] = numbers[rows[i, column]]
 
 
 @kernel
@@ -73,21 +78,3 @@ def list_segments(offsets: Array, edge_kinds: Array, firsts: Array, masks: Array
         masks[entity] = mask
     firsts[-1], starts[count] = count, len(edge_kinds)
     return count
-
-
-@kernel
-def find_segments(
-    start: int, stop: int, firsts: Array, kinds: Array, entities: Array, wanted: Array, segments: Array
-) -> None:
-    """For each of the entities, its segment of the wanted kind, which it must have."""
-    for i in range(start, stop):
-        prefetch(firsts, entities[min(i + 2 * _AHEAD, stop - 1)])
-        ahead = entities[min(i + _AHEAD, stop - 1)]
-        prefetch(kinds, firsts[ahead])
-        prefetch(kinds, firsts[ahead + 1] - 1)
-        low = np.int64(firsts[entities[i]])
-        size = firsts[entities[i] + 1] - low
-        while size > 1:
-            low += (size >> 1) * (kinds[low + (size >> 1)] <= wanted[i])
-            size -= size >> 1
-        segments[i] = low

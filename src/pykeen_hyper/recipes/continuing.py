@@ -13,7 +13,7 @@ from ..bridge.factory import StatementFactory
 from ..bridge.owners import renumbered
 from ..bridge.splits import HELD_OUT, Splits
 from ..errors import InputError
-from ..graph.keys import statement_keys
+from ..graph.keys import is_among, statement_keys
 from ..graph.mirrors import families, find_mirrors
 from ..graph.splitting import held_out_share
 from ..graph.statements import Statements
@@ -30,7 +30,7 @@ def continued_recipe(recipe: Recipe, earlier: Any, splits: Splits) -> Recipe:
     recipe = _with_model_of(recipe, earlier)
     if recipe.preset != "default":
         return recipe
-    new = float((~_is_among(splits.training.statements, [earlier.predictor.model_graph.statements])).float().mean())
+    new = float((~_is_in(splits.training.statements, [earlier.predictor.model_graph.statements])).float().mean())
     rate = recipe.optimizer.options["lr"] * max(0.1, new)
     return replace(recipe, optimizer=recipe.optimizer.updated(lr=round(rate, 6)))
 
@@ -64,12 +64,12 @@ def continued_splits(earlier: Splits, added: int, given: Splits, seed: int) -> S
     trained = torch.arange(earlier.training.num_triples) < earlier.training.num_triples - added
     untrained = earlier.training.statements.take(~trained)
     given = given.with_parts(
-        training=Statements.cat([given.training.statements, untrained.take(~_is_among(untrained, given.facts))])
+        training=Statements.cat([given.training.statements, untrained.take(~_is_in(untrained, given.facts))])
     )
     earlier = earlier.with_parts(training=earlier.training.statements.take(trained))
     parts = _earlier_facts(earlier, given)
     kept = Statements.cat(list(parts.values()))
-    new = given.training.statements.take(~_is_among(given.training.statements, [kept]))
+    new = given.training.statements.take(~_is_in(given.training.statements, [kept]))
     logger.warning("Continuing with %s earlier statements and %s new ones.", f"{len(kept):,}", f"{len(new):,}")
     learned = Statements.cat([earlier.training.statements, parts["training"]])
     pools = [new.triples, learned.triples, *(parts[name].triples for name in given.missing)]
@@ -97,9 +97,9 @@ def continued_splits(earlier: Splits, added: int, given: Splits, seed: int) -> S
     return replace(splits, mirrors=torch.from_numpy(mirrors)) if given.missing else splits
 
 
-def _is_among(statements: Statements, others: list[Statements]) -> Tensor:
+def _is_in(statements: Statements, others: list[Statements]) -> Tensor:
     keys = [statement_keys(part) for part in others]
-    return torch.isin(statement_keys(statements), torch.cat([torch.zeros(0, dtype=torch.long), *keys]))
+    return is_among(statement_keys(statements), torch.cat([torch.zeros(0, dtype=torch.long), *keys]))
 
 
 def _earlier_facts(earlier: Splits, given: Splits) -> dict[str, Statements]:
@@ -112,11 +112,11 @@ def _earlier_facts(earlier: Splits, given: Splits) -> dict[str, Statements]:
     held_out, deleted = [getattr(given, name).statements for name in HELD_OUT if name not in given.missing], 0
     for name, part in earlier.named().items():
         if not name.startswith("false_"):
-            repeated = _is_among(part.statements, given.facts)
+            repeated = _is_in(part.statements, given.facts)
             stays = repeated if repeated.float().mean() > 0.5 else torch.ones_like(repeated)
             deleted += int((~stays).sum())
             target = "testing" if name == "unmeasured" else name
-            stays = stays & ~_is_among(part.statements, held_out)
+            stays = stays & ~_is_in(part.statements, held_out)
             kept[target if target in kept else "training"].append(part.statements.take(stays))
     if deleted:
         logger.warning(

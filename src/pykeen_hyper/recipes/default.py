@@ -7,7 +7,7 @@ from dataclasses import replace
 from ..bridge.hrs import DistMultHRS, HRSModel, TransEHRS, TransHHRS
 from ..bridge.splits import Splits
 from ..bridge.transformer import HyTransformer
-from ..graph.keys import count_among, triple_keys
+from ..graph.keys import is_among, triple_keys
 from .incidental import incidental_share
 from .recipe import Component, Recipe
 
@@ -76,8 +76,9 @@ def _transformer(recipe: Recipe, splits: Splits) -> Recipe:
         )
     length = min(1, recipe.num_epochs / 40)
     # Training hides from a query what the split hides: its whole main triple, unless validation repeats some.
-    repeats = splits.validation is not None and count_among(
-        triple_keys(splits.validation.mapped_triples), triple_keys(training.triples)
+    repeats = (
+        splits.validation is not None
+        and is_among(triple_keys(splits.validation.mapped_triples), triple_keys(training.triples)).any()
     )
     model = recipe.model.updated(
         embedding_dim=128,
@@ -107,7 +108,7 @@ def _redundancy(splits: Splits) -> float:
     if splits.validation is None:
         return 0.0
     ends = (part.mapped_triples[:, ::2].sort().values for part in (splits.validation, splits.training))
-    return count_among(*(pairs[:, 0] << 32 | pairs[:, 1] for pairs in ends)) / splits.validation.num_triples
+    return int(is_among(*(pairs[:, 0] << 32 | pairs[:, 1] for pairs in ends)).sum()) / splits.validation.num_triples
 
 
 def _embeddings(recipe: Recipe, kind: type, splits: Splits) -> Recipe:

@@ -24,7 +24,7 @@ from ..engine.checkpoint import Checkpoint, checkpoint_folder
 from ..engine.memory import require_memory
 from ..engine.warm_start import copy_weights
 from ..errors import InputError
-from ..graph.keys import count_among, statement_keys
+from ..graph.keys import is_among, statement_keys
 from ..graph.mirrors import count_mirrored, find_mirrors
 from ..graph.statements import Statements
 from ..models.hrs.hierarchy import Hierarchy
@@ -234,7 +234,7 @@ class Experiment:
         mirrors, leaks = find_mirrors(Statements.cat(self.splits.facts).triples.numpy()), {}
         seen_keys = statement_keys(seen)
         for name, part in given.items():
-            repeated = count_among(statement_keys(part.statements), seen_keys)
+            repeated = int(is_among(statement_keys(part.statements), seen_keys).sum())
             mirrored = count_mirrored(part.mapped_triples.numpy(), seen.triples.numpy(), mirrors)
             leaks[name] = {"repeated": repeated, "mirrored": mirrored}
             for count, what in ((repeated, "are also trained on"), (mirrored, "mirror one that is trained on")):

@@ -2,6 +2,7 @@
 
 import hashlib
 import json
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import asdict
 from itertools import accumulate, pairwise
 from os import PathLike
@@ -31,7 +32,7 @@ from .run import Run
 from .storage import checksum, read_together, transaction
 
 FORMAT_VERSION = 2
-_EVIDENCE = "evidence."
+_WEIGHTS, _EVIDENCE = "weights.safetensors", "evidence."
 _COLUMNS = {"facts.tsv": ["head", "relation", "tail"], "qualifiers.tsv": ["fact", "key", "value"]}
 #: The manifest cannot hold its own checksum, and users may add to the metrics.
 _CHECKED = [name for name in FILES if name not in (MANIFEST, "metrics.json")]
@@ -65,9 +66,7 @@ def save(result: PipelineResult | Run, folder: str | PathLike[str], *, overwrite
     with transaction(folder) as stage:
         require_room(folder, overwrite=overwrite)  # again, now that no other run can arrive
         evidence = {_EVIDENCE + name: value for name, value in (run.evidence.tensors() if run.evidence else {}).items()}
-        safetensors.torch.save_file(
-            (weights_of(run.model) if run.model else {}) | evidence, stage / "weights.safetensors"
-        )
+        safetensors.torch.save_file((weights_of(run.model) if run.model else {}) | evidence, stage / _WEIGHTS)
         _write_json(
             stage / "vocabulary.json",
             {"entities": factory.entity_to_id, "relations": factory.relation_to_id, "names": run.names},
@@ -117,10 +116,14 @@ def load(folder: str | PathLike[str], *, device: str | torch.device | None = Non
         if missing := [name for name in FILES if name not in files]:
             raise ValueError(f"{missing[0]} is missing")
         for name in _CHECKED:
-            if hashlib.sha256(files[name]).hexdigest() != manifest["sha256"][name]:
-                raise ValueError(f"{name} is not as it was written")
-        vocabulary, weights = _json(files, "vocabulary.json"), safetensors.torch.load(files.pop("weights.safetensors"))
-        splits, added = _read_splits(files, manifest, vocabulary), manifest.get("added", 0)
+            if name != _WEIGHTS:
+                _verified(name, files[name], manifest)
+        with ThreadPoolExecutor(1) as pool:  # the weights are most of the bytes, and hashing leaves Python free
+            hashing = pool.submit(_verified, _WEIGHTS, files.pop(_WEIGHTS), manifest)
+            vocabulary, added = _json(files, "vocabulary.json"), manifest.get("added", 0)
+            splits = _read_splits(files, manifest, vocabulary)
+            weights = safetensors.torch.load(hashing.result())
+        del hashing  # and with it the file's bytes
         learned = {
             name.removeprefix(_EVIDENCE): weights.pop(name) for name in list(weights) if name.startswith(_EVIDENCE)
         }
@@ -133,6 +136,12 @@ def load(folder: str | PathLike[str], *, device: str | torch.device | None = Non
         cause = f"{MANIFEST} lacks {error}" if isinstance(error, KeyError) else error
         raise InputError(f"The run in {folder} is damaged: {cause}.") from error
     return Run(model and model.to(target), splits, *rest, evidence, added, vocabulary.get("names", {}))
+
+
+def _verified(name: str, content: bytes, manifest: dict[str, Any]) -> bytes:
+    if hashlib.sha256(content).hexdigest() != manifest["sha256"][name]:
+        raise ValueError(f"{name} is not as it was written")
+    return content
 
 
 def _json(files: dict[str, bytes], name: str) -> Any:
