@@ -107,6 +107,25 @@ def test_a_reason_is_stored_facts_whose_removal_lowers_the_score(tmp_path):
         assert before.entity[0] == tail and after.set_index("entity").score[tail] < before.score[0] - 1
 
 
+def test_a_qualifier_is_a_reason_only_where_it_narrows_the_answer(tmp_path):
+    def studied(i):  # each prize belongs to one university, and each major to all
+        return [f"p{i}", "studied at", f"u{i % 20}", "major", f"m{i // 20 % 3}", "prize", f"z{i % 20}"]
+
+    rows = [studied(i) for i in range(300)] + [[f"p{i}", "born in", f"c{i * 7 % 11}"] for i in range(310)]
+    rows += [[f"z{i}", "given by", f"u{i}"] for i in range(20)]
+    parts = {"training": rows, "validation": [studied(300)], "testing": [studied(301)]}
+    run = pykeen_hyper.train(tmp_path, **parts, epochs=1, use_tqdm=False)
+    assert run.rules("major").confidence.max() > 0.9
+
+    qualifiers = [("major", "m0"), ("prize", "z5")]
+    paths = run.explain("p305", "studied at", "u5", qualifiers=qualifiers)
+    heads = paths.rule.str.partition(" <= ")[0]
+    assert "prize" in heads[0] and not heads.str.contains("major").any()
+    assert all(len(set(map(str, path))) == len(path) for path in paths.statements)
+    reasons = run.predict("p305", "studied at", None, qualifiers=qualifiers[:1], top=20).reason
+    assert not reasons.str.contains(r"\[(?:9\d|100)%").any()
+
+
 def test_a_stored_fact_is_not_its_own_reason(run, folder, cli):
     head, relation, tail, _ = next(row for row in run.splits.training.labelled() if row[0] == "person 9")
     paths = json.loads(cli("explain", folder, head, relation, tail, "--json").stdout)

@@ -19,9 +19,10 @@ LEAST_CONFIDENCE = 0.01
 
 
 class Paths(NamedTuple):
-    """For each query and each of its entities, the most confident rules first. An empty place is -1."""
+    """For each query and each of its entities, the strongest rules first. An empty place is -1."""
 
     rules: Tensor
+    strengths: Tensor
     #: The ids of the statements along a path of each rule, in the order in which it is written
     statements: Tensor
     #: Each entity's probability by popularity alone
@@ -29,27 +30,33 @@ class Paths(NamedTuple):
 
 
 def paths_to(describe: Describer, queries: Queries, entities: Tensor, most: int) -> Paths:
-    """``entities`` has a row for each query."""
+    """``entities`` has a row for each query. A rule's strength is its confidence, unless it is about a qualifier.
+
+    Such a rule says only that a value and an entity meet in some statement. Where one of them meets many others, that
+    says little about this query, so the confidence is shared among those.
+    """
     graph, rules = describe.graph, torch.full((*entities.shape, most), -1)
-    edges = torch.full((*rules.shape, LONGEST), -1)
+    weights, edges = torch.zeros(rules.shape), torch.full((*rules.shape, LONGEST), -1)
     anchors = anchors_of(queries, graph, describe.rules.root_codes, several=describe.qualified)
+    # An anchor without a kind has the weight 1.
+    has_value = (graph.edges.roles % 3 == 2).any(1).numpy()
+    anchors = anchors._replace(kinds=np.where(np.append(has_value, False)[anchors.kinds], anchors.kinds, -1))
     # Of two rules that are about as confident, the shorter is the better reason.
     trie = describe.trie._replace(
         confidences=describe.trie.confidences * np.float32(0.9) ** describe.trie.depths.astype(np.float32)
     )
     index = index_of(graph, queries)
-    arguments = (index, trie, anchors, barred_families(queries, graph), entities, rules, edges)
+    arguments = (index, trie, anchors, barred_families(queries, graph), entities, rules, weights, edges)
     launch(kernels.walks.trace, len(queries), *arguments, size=len(queries) * WORK)
     shares = describe.popularity(queries).softmax(1).gather(1, entities)
-    confidences, order = torch.cat([describe.rules.confidences, torch.zeros(1)])[rules].sort(
-        descending=True, stable=True
-    )
-    rules = rules.gather(2, order).where(confidences >= (2 * shares[..., None]).clamp_min(LEAST_CONFIDENCE), -1)
+    confidences = torch.cat([describe.rules.confidences, torch.zeros(1)])[rules]
+    strengths, order = (confidences * weights).sort(descending=True, stable=True)
+    rules = rules.gather(2, order).where(strengths >= (2 * shares[..., None]).clamp_min(LEAST_CONFIDENCE), -1)
     edges = edges.gather(2, order[..., None].expand_as(edges))
     edges[rules >= 0] = edges[rules >= 0].where(
         ~_backwards(describe.rules, rules[rules >= 0])[:, None], edges[rules >= 0].flip(1)
     )
-    return Paths(rules, graph.edges.statements[edges].where(edges >= 0, -1), shares)
+    return Paths(rules, strengths, graph.edges.statements[edges].where(edges >= 0, -1), shares)
 
 
 def _atom(roles: Sequence[int], ends: Sequence[str], labels: Sequence[str]) -> str:

@@ -194,6 +194,17 @@ def follow(index: Any, trie: Any, walk: Walk, root: int, source: int, avoided: i
     return count
 
 
+@part
+def _share_of(index: Any, walk: Walk, source: int, kind: int, target: int) -> float:
+    """Of the source's edges of one kind and one more to the target, the share that leads there."""
+    segment = segment_of(index.masks, index.firsts, index.kinds, source, kind) if kind >= 0 else -1
+    if segment < 0:
+        return 1.0
+    low, high, lost = index.starts[segment], index.starts[segment + 1], walk.lost[segment]
+    own = search(index.neighbours, low, high, target + 1) - search(index.neighbours, low, high, target)
+    return (max(own - lost, 0) + 1) / (high - low - lost + 1)
+
+
 def trace(start: int, stop: int, index: Any, trie: Any, *arguments: Any) -> None:
     _trace(start, stop, index, trie, new_walk(index, trie.width), *arguments)
 
@@ -209,10 +220,12 @@ def _trace(
     families: Array,
     targets: Array,
     rules: Array,
+    weights: Array,
     paths: Array,
 ) -> None:
-    """For query i and ``targets[i, j]``: the most confident ``rules[i, j]`` that join them, with a path each.
+    """For query i and ``targets[i, j]``: the strongest ``rules[i, j]`` that join them, with a path each.
 
+    A rule's strength is its confidence times its weight, which is the target's `_share_of` the anchor's kind.
     The outputs start as -1, and end in no order. A path visits no entity twice.
     """
     starts, neighbours, confidences = index.starts, index.neighbours, trie.confidences
@@ -228,7 +241,8 @@ def _trace(
                     weakest, least = 0, np.inf
                     for k in range(rules.shape[2]):
                         other = rules[query, j, k]
-                        value = -np.inf if other == rule else confidences[other] if other >= 0 else -1
+                        value = confidences[other] * weights[query, j, k] if other >= 0 else -1
+                        value = -np.inf if other == rule else value
                         if value < least:
                             weakest, least = k, value
                     if least == -np.inf or confidences[rule] <= least:
@@ -236,13 +250,16 @@ def _trace(
                     edge = edge_to(starts, neighbours, barred, ends[end, 1], targets[query, j])
                     if edge < 0:
                         continue
+                    weight = _share_of(index, walk, anchors.entities[anchor], anchors.kinds[anchor], targets[query, j])
+                    if confidences[rule] * weight <= least:
+                        continue
                     visited[0], place, is_simple = targets[query, j], ends[end, 2], True
                     for k in range(1, depth + 1):
                         visited[k], place = reached[place, 0], reached[place, 1]
                         for before in range(k):
                             is_simple &= visited[before] != visited[k]
                     if is_simple:
-                        rules[query, j, weakest], place = rule, ends[end, 2]
+                        rules[query, j, weakest], weights[query, j, weakest], place = rule, weight, ends[end, 2]
                         for k in range(paths.shape[3] - 1, -1, -1):
                             paths[query, j, weakest, k] = edge if k < depth else -1
                             if k < depth:

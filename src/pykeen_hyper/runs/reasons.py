@@ -5,6 +5,7 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
+import torch
 from torch import Tensor
 
 from ..evidence.features import batch_size_of
@@ -19,9 +20,14 @@ _EXPLAINED = 100
 _MOST_PATHS = 10
 
 
-def _labelled(predictor: Predictor, ids: Tensor) -> list[Labelled]:
+def _labelled(predictor: Predictor, ids: list[int]) -> list[Labelled]:
     training = predictor.run.splits.training
-    return list(training.with_statements(training.statements.take(ids), inverse=False).labelled())
+    return list(training.with_statements(training.statements.take(torch.tensor(ids).long()), inverse=False).labelled())
+
+
+def _each_once(path: list[int]) -> list[int]:
+    """A path may take two steps within one statement with qualifiers."""
+    return [i for i in dict.fromkeys(path) if i >= 0]
 
 
 def fact_text(predictor: Predictor, fact: Labelled) -> str:
@@ -35,7 +41,7 @@ def _rests_on_popularity(predictor: Predictor, shares: Tensor, scores: Tensor) -
 
 
 def best_reasons(predictor: Predictor, queries: Queries, entities: Tensor, scores: Tensor) -> np.ndarray:
-    """For each query's entities: the facts along the most confident rule's path, or what else the answer rests on."""
+    """For each query's entities: the facts along the strongest rule's path, or what else the answer rests on."""
     reasons, rules = np.full(entities.shape, None, dtype=object), predictor.evidence.rules
     shown, size = slice(_EXPLAINED), batch_size_of(predictor.graph)
     for rows in (slice(start, start + size) for start in range(0, len(queries), size)):
@@ -46,11 +52,11 @@ def best_reasons(predictor: Predictor, queries: Queries, entities: Tensor, score
         popular = _rests_on_popularity(predictor, paths.popularity, scores[rows, shown]) | unseen
         texts[:] = np.where(popular.numpy(), "popularity", "the model")
         found = paths.rules[..., 0] >= 0
-        steps, ids = paths.statements[..., 0, :][found], paths.statements.clamp_min(0).unique()
-        facts = {i: fact_text(predictor, fact) for i, fact in zip(ids.tolist(), _labelled(predictor, ids), strict=True)}
+        steps, ids = paths.statements[..., 0, :][found], paths.statements.clamp_min(0).unique().tolist()
+        facts = {i: fact_text(predictor, fact) for i, fact in zip(ids, _labelled(predictor, ids), strict=True)}
         confidences = rules.confidences[paths.rules[..., 0][found]].tolist()
         texts[found.numpy()] = [
-            f"{'; '.join(facts[i] for i in path if i >= 0)} [{confidence:.0%}]"
+            f"{'; '.join(facts[i] for i in _each_once(path))} [{confidence:.0%}]"
             for path, confidence in zip(steps.tolist(), confidences, strict=True)
         ]
     reasons[predictor.stored.holds(queries, entities).numpy()] = "stored"
@@ -75,11 +81,12 @@ def explain(predictor: Predictor, statement: Statements) -> pd.DataFrame:
     paths = paths_to(predictor.describe, examples.queries, examples.answers[:, None], _MOST_PATHS)
     ids = paths.rules[paths.rules >= 0].tolist()
     table = pd.DataFrame(_rule_rows(predictor, ids), columns=["rule", "confidence", "support"])
-    facts = [_labelled(predictor, path[path >= 0]) for path in paths.statements[paths.rules >= 0]]
+    facts = [_labelled(predictor, _each_once(path)) for path in paths.statements[paths.rules >= 0].tolist()]
     table["statements"] = pd.Series([list(map(_native, path)) for path in facts], dtype=object)
     if predictor.run.names:
         table["names"] = ["; ".join(fact_text(predictor, fact) for fact in path) for path in facts]
-    table = table.sort_values("confidence", ascending=False, kind="stable").drop_duplicates("rule")
+    order = paths.strengths[paths.rules >= 0].argsort(descending=True, stable=True)
+    table = table.iloc[order.numpy()].drop_duplicates("rule")
     if table.empty:
         unseen = bool(predictor.unseen.among(statement))
         scores = (predictor.alone if unseen else predictor.joint).judge(examples.queries, examples.answers).scores
