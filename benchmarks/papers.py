@@ -42,6 +42,7 @@ READINGS = {
     "l1": {"scoring_fct_norm": 1, "power_norm": False},
 }
 READ_ON = {"fb15k237": "paper", "wn18": "paper", "fb15k": "paper", "wn11": "paper-classification"}
+PATIENCES = (25, 100, 1000)
 ASSIGNMENTS = {"default": {}, "teacher": {"assignment": "teacher", "mirror": False}, "none": {"variant": "top-middle"}}
 
 
@@ -60,6 +61,9 @@ def runs():
             if reading == "ten-negatives":
                 arguments["negative_sampler_kwargs"] = {"num_negs_per_pos": 10}
             yield f"reading-{name}-{model}-{reading}", arguments | {"stopper": "nop", "use_testing_data": False}
+    for name, model in product(PUBLISHED, MODELS):
+        arguments = {"dataset": name, "model": model, "preset": "paper", "use_testing_data": False}
+        yield f"stopping-{name}-{model}", arguments | {"stopper_kwargs": {"patience": 1000}}
     for name, model in product(CLASSIFICATION, MODELS):
         yield f"classification-{name}-{model}", {"dataset": name, "model": model, "preset": "paper-classification"}
     for name, model, (assignment, changes) in product(("fb15k237", "wn18"), MODELS, ASSIGNMENTS.items()):
@@ -109,6 +113,17 @@ def leaked_mrr(model, splits):
     return total / len(triples)
 
 
+def kept_mrr(history, patience):
+    """The best validation MRR of a run that ends after ``patience`` epochs without a better one."""
+    best_epoch, best = 0, 0.0
+    for epoch, mrr in history:
+        if mrr > best:
+            best_epoch, best = epoch, mrr
+        if epoch - best_epoch >= patience:
+            break
+    return best
+
+
 def measure(name, arguments):
     with ExitStack() as patches:
         if name.endswith("inherited"):
@@ -148,6 +163,10 @@ def print_tables(out):
     for (name, preset), model in product(READ_ON.items(), MODELS):
         ours = (cell(f"reading-{name}-{model}-{key}", mrr if preset == "paper" else percent) for key in READINGS)
         print_row(f"`{name}`", f"`{model}`", *ours)
+    header("`DATA`", "`MODEL`", *(f"patience {patience}" for patience in PATIENCES))
+    for name, model in product(PUBLISHED, MODELS):
+        if found := read(out / f"stopping-{name}-{model}.json"):
+            print_row(f"`{name}`", f"`{model}`", *(f"{kept_mrr(found['validation'], n):.3f}" for n in PATIENCES))
     header("`MODEL`", "`literal`", "`inherited`")
     for model in MODELS:
         names = (f"reading-fb15k237-{model}-{key}" for key in ("literal", "inherited"))

@@ -59,7 +59,7 @@ def test_a_new_entity_is_asked_about_and_is_an_answer(run, folder, tmp_path, cli
     new = write(tmp_path / "new.tsv", [*twin("person 7", "Ada"), ["Ada", "admires", "person 1"], facts()[0]])
     result = cli("add", folder, new, "--out", tmp_path / "grown")
     grown = load(tmp_path / "grown")
-    assert "1 entities and 1 relations" in result.stdout
+    assert "1 entity and 1 relation." in result.stdout
     assert grown.predict("Ada", "born in", None).entity[0] == BORN["person 7"]
     assert "Ada" in set(grown.predict(None, "born in", BORN["person 7"], hide_known=True, top=5).entity)
     assert grown.predict("Ada", "admires", None, top=1).known[0]

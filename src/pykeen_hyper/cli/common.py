@@ -26,6 +26,11 @@ names_option = click.option("--names", type=FILE, help="A file of ids and their 
 device_option = click.option("--device", help="cpu or cuda. By default a GPU if there is one.")
 
 
+def counted(number: int, noun: str) -> str:
+    plural = noun[:-1] + "ies" if noun.endswith("y") else noun + "s"
+    return f"{number:,} {noun if number == 1 else plural}"
+
+
 def top_option(default: int) -> Callable[..., Any]:
     return click.option(
         "--top", type=click.IntRange(min=1), default=default, show_default=True, help="How many to show."

@@ -10,7 +10,7 @@ from typing import Any
 import click
 
 from ..files import replacing, require_absent, require_not_input
-from .common import echo, json_option, print_json
+from .common import counted, echo, json_option, print_json
 from .reading import SOURCE, reading_options
 
 _SHOWN = 10
@@ -42,9 +42,10 @@ def _file_lines(file: dict[str, Any], rare_limit: int) -> Iterator[str]:
     rare = ", ".join(f"{label} ({count})" for label, count in islice(file["rare_relations"].items(), 5))
     rare = rare and f", such as {rare}"
     yield file["file"]
-    yield f"  {file['statements']:,} statements, {file['entities']:,} entities, {file['relations']:,} relations"
+    sizes = {"statement": file["statements"], "entity": file["entities"], "relation": file["relations"]}
+    yield "  " + ", ".join(counted(number, noun) for noun, number in sizes.items())
     yield f"  {file['share_with_qualifiers']:.1%} have qualifiers: {lengths}"
-    yield f"  {len(file['rare_relations']):,} relations have at most {rare_limit} statements{rare}"
+    yield f"  {counted(len(file['rare_relations']), 'relation')} with at most {rare_limit} statements{rare}"
     for kind in ("symmetric", "inverse", "duplicate"):
         if found := [item if kind == "symmetric" else " and ".join(item) for item in file[f"{kind}_relations"]]:
             more = f"; and {len(found) - _SHOWN:,} more, which --json lists" * (len(found) > _SHOWN)

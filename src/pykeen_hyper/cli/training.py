@@ -7,7 +7,7 @@ from typing import Any
 import click
 
 from ..errors import InputError
-from .common import FILE, device_option, echo, folder_argument, names_option, open_run, print_metrics
+from .common import FILE, counted, device_option, echo, folder_argument, names_option, open_run, print_metrics
 from .imports import deferred_imports
 from .process import compiling_evidence, lasting_objects
 from .reading import SOURCE, reading_options
@@ -133,7 +133,9 @@ def _print_result(metrics: dict[str, Any]) -> None:
         click.echo(f"{metrics['known']:,} test statements were also trained on, and are not measured.", err=True)
     if untested := metrics.get("untested_relations"):
         shown = ", ".join(map(repr, untested[:5])) + (", ..." if untested[5:] else "")
-        click.echo(f"These figures say nothing of {len(untested):,} relations with no test fact: {shown}", err=True)
+        click.echo(
+            f"These figures say nothing of {counted(len(untested), 'relation')} with no test fact: {shown}", err=True
+        )
     if "classification" in metrics:
         click.echo(f"Triple classification: {metrics['classification']['accuracy']:.1%} right")
     if "measured_before" in metrics:
@@ -159,9 +161,10 @@ def add(
     require_room(out, overwrite=overwrite, inputs=[source, names, folder / MANIFEST])
     run = open_run(folder, "cpu").add(source, replace=replace, **reading)
     run = save(run.with_names(names) if names else run, out, overwrite=overwrite)
+    added = run.metrics["added"]
     click.echo(
-        "Added {statements:,} statements, {entities:,} entities and {relations:,} relations. "
-        "{already_stored:,} statements were there before.".format_map(run.metrics["added"])
+        f"Added {counted(added['statements'], 'statement')}, {counted(added['entities'], 'entity')} and "
+        f"{counted(added['relations'], 'relation')}. Left out as already stored: {added['already_stored']:,}."
     )
     echo(f"Saved to {out}", err=True)
 

@@ -43,7 +43,7 @@ def grown(predictor: Predictor, given: StatementFactory, *, replacing: bool) -> 
     if relations := vocabulary.relation_labels[predictor.graph.num_relations :].tolist():
         uses = int((new.relations >= predictor.graph.num_relations).sum())
         logger.warning(
-            f"{len(relations):,} relations are new, such as %r, and are used {uses:,} times. Their facts are kept, but "
+            f"New relations, such as %r: {len(relations):,}. Uses of them: {uses:,}. Their facts are kept, but "
             "no rule knows them: answers rest on similar entities and popularity until you train with --init-from.",
             relations[0],
         )
