@@ -57,7 +57,7 @@ def segments_of(graph: Graph) -> Index:
     edges, codes = graph.edges, codes_of(graph.edges.roles)
     edge_kinds, count = edges.kinds.numpy(), len(edges.kinds)
     firsts, masks = np.empty(graph.num_entities + 1, np.int32), np.empty(graph.num_entities, np.int64)
-    kinds, starts, none = (np.empty(size, np.int32) for size in (count + 1, count + 1, 0))
+    kinds, starts, no_families = np.empty(count + 1, np.int32), np.empty(count + 1, np.int32), np.empty(0, np.int32)
     segments = kernels.edges.list_segments(edges.offsets.numpy(), edge_kinds, firsts, masks, kinds, starts)
     own, other = (edges.roles % ROLES_PER_RELATION).unbind(1)
     return Index(
@@ -67,8 +67,8 @@ def segments_of(graph: Graph) -> Index:
         starts[: segments + 1],
         edges.neighbours.numpy(),
         edges.backs.numpy(),
-        none,
-        none,
+        no_families,
+        no_families,
         edges.roles[:, 0].where(other == (own == 0).long(), -1).int().numpy(),
         _mirrored_kinds(graph.mirrors, codes).numpy(),
     )

@@ -39,8 +39,8 @@ def paths_to(describe: Describer, queries: Queries, entities: Tensor, most: int)
     weights, edges = torch.zeros(rules.shape), torch.full((*rules.shape, LONGEST), -1)
     anchors = anchors_of(queries, graph, describe.rules.root_codes, several=describe.qualified)
     # An anchor without a kind has the weight 1.
-    has_value = (graph.edges.roles % 3 == 2).any(1).numpy()
-    anchors = anchors._replace(kinds=np.where(np.append(has_value, False)[anchors.kinds], anchors.kinds, -1))
+    has_value = (graph.edges.roles.numpy()[anchors.kinds] % 3 == 2).any(1)
+    anchors = anchors._replace(kinds=np.where(has_value, anchors.kinds, -1))
     # Of two rules that are about as confident, the shorter is the better reason.
     trie = describe.trie._replace(
         confidences=describe.trie.confidences * np.float32(0.9) ** describe.trie.depths.astype(np.float32)

@@ -56,7 +56,7 @@ def first_rows(keys: Tensor) -> Tensor:
 
 
 def is_among(keys: Tensor, others: Tensor) -> Tensor:
-    """As ``torch.isin``, but only the smaller side is sorted."""
+    """As ``torch.isin``, but of many others, only those that match are sorted."""
     if len(keys) < len(others):
         others = others[is_among(others, keys)]
     ordered = others.sort().values

@@ -117,13 +117,13 @@ def load(folder: str | PathLike[str], *, device: str | torch.device | None = Non
             raise ValueError(f"{missing[0]} is missing")
         for name in _CHECKED:
             if name != _WEIGHTS:
-                _verified(name, files[name], manifest)
+                _verify(files, name, manifest)
         with ThreadPoolExecutor(1) as pool:  # the weights are most of the bytes, and hashing leaves Python free
-            hashing = pool.submit(_verified, _WEIGHTS, files.pop(_WEIGHTS), manifest)
+            hashing = pool.submit(_verify, files, _WEIGHTS, manifest)
             vocabulary, added = _json(files, "vocabulary.json"), manifest.get("added", 0)
             splits = _read_splits(files, manifest, vocabulary)
-            weights = safetensors.torch.load(hashing.result())
-        del hashing  # and with it the file's bytes
+            hashing.result()
+        weights = safetensors.torch.load(files.pop(_WEIGHTS))
         learned = {
             name.removeprefix(_EVIDENCE): weights.pop(name) for name in list(weights) if name.startswith(_EVIDENCE)
         }
@@ -138,10 +138,9 @@ def load(folder: str | PathLike[str], *, device: str | torch.device | None = Non
     return Run(model and model.to(target), splits, *rest, evidence, added, vocabulary.get("names", {}))
 
 
-def _verified(name: str, content: bytes, manifest: dict[str, Any]) -> bytes:
-    if hashlib.sha256(content).hexdigest() != manifest["sha256"][name]:
+def _verify(files: dict[str, bytes], name: str, manifest: dict[str, Any]) -> None:
+    if hashlib.sha256(files[name]).hexdigest() != manifest["sha256"][name]:
         raise ValueError(f"{name} is not as it was written")
-    return content
 
 
 def _json(files: dict[str, bytes], name: str) -> Any:
