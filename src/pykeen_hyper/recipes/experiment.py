@@ -15,6 +15,7 @@ import torch
 from pykeen.datasets import Dataset, dataset_resolver
 from pykeen.models import ERModel
 
+from ..bridge.hashing import fast_triple_hash
 from ..bridge.hrs import HRSModel
 from ..bridge.loop import HyperTrainingLoop
 from ..bridge.optimizer import AdamW
@@ -257,7 +258,7 @@ class Experiment:
         }
         arguments |= {"training": splits.training, "validation": splits.validation, "testing": splits.testing}
         start = time.perf_counter()
-        with _without_info_logs(), quiet(arguments.get("use_tqdm") is False):
+        with _without_info_logs(), fast_triple_hash(), quiet(arguments.get("use_tqdm") is False):
             result = pykeen.pipeline.pipeline(**arguments, device=self.device)
         if isinstance(loop := result.training_loop, HyperTrainingLoop):
             used = {name: value for name, value in vars(loop.method).items() if name in GROUPS["training_loop_kwargs"]}
