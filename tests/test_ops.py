@@ -20,6 +20,7 @@ from pykeen_hyper.ops.ranges import positions, room_for
 from pykeen_hyper.ops.ranks import compare
 from pykeen_hyper.ops.rows import add_rows, gather, normalised_rows, sum_as_integers, sum_rows
 from pykeen_hyper.ops.selection import Choice, select
+from pykeen_hyper.ops.sorting import sort_rows
 
 both_formats = pytest.mark.parametrize("dtype", [torch.float32, torch.bfloat16])
 
@@ -251,3 +252,14 @@ def test_plain_threads_stand_in_where_torch_has_no_openmp(monkeypatch):
     monkeypatch.setattr(dispatch, "_openmp_team", lambda: None)
     a, b = torch.randn(9, 13), torch.randn(300, 13)
     torch.testing.assert_close(Manhattan(b)(a), -torch.cdist(a, b, p=1))
+
+
+@pytest.mark.parametrize("threads", [1, 3])
+@pytest.mark.parametrize(("count", "values"), [(0, 0), (0, 4), (5, 40), (1001, 7)])
+def test_sort_rows_is_stable_on_any_number_of_threads(monkeypatch, threads, count, values):
+    monkeypatch.setattr(torch, "get_num_threads", lambda: threads)
+    ids = torch.randint(max(values, 1), (count,), generator=torch.Generator().manual_seed(0))
+    rows = torch.stack([torch.arange(count), ids], dim=1).int()
+    offsets = sort_rows(rows.numpy(), 1, values, (out := torch.empty_like(rows)).numpy())
+    assert torch.equal(out, rows[ids.argsort(stable=True)])
+    assert offsets.tolist() == [0, *ids.bincount(minlength=values).cumsum(0).tolist()]

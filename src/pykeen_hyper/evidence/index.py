@@ -10,6 +10,7 @@ from .. import kernels
 from ..graph.graph import Graph
 from ..graph.queries import HEAD, OPEN, QUALIFIER, Queries
 from ..graph.statements import ROLES_PER_RELATION, offsets_of
+from ..ops.sorting import sort_rows
 
 #: A query's evidence starts from at most this many of its entities.
 MOST_ANCHORS = 6
@@ -77,7 +78,7 @@ def segments_of(graph: Graph) -> Index:
 def _families(graph: Graph) -> dict[str, np.ndarray]:
     families = graph.families.int().numpy().take(graph.edges.statements.numpy())
     rows = np.stack([families, np.arange(len(families), dtype=np.int32)], axis=1)
-    kernels.edges.sort_rows(rows, 0, starts := np.zeros(len(graph) + 1, np.int32), out := np.empty_like(rows))
+    starts = sort_rows(rows, 0, len(graph), out := np.empty_like(rows))
     return {"family_starts": starts, "family_edges": out[:, 1].copy()}
 
 

@@ -9,6 +9,7 @@ from torch import Tensor
 from .. import kernels
 from ..errors import InputError
 from ..ops.dispatch import as_array
+from ..ops.sorting import sort_rows
 from .statements import ROLES_PER_RELATION, Statements
 
 
@@ -41,7 +42,7 @@ def find_edges(statements: Statements, starts: Tensor, *, between_values: bool) 
 
     def sort_by(column: int, values: int) -> np.ndarray:
         nonlocal rows, spare
-        kernel.sort_rows(rows, column, offsets := np.zeros(values + 1, np.int32), spare)
+        offsets = sort_rows(rows, column, values, spare)
         rows, spare = spare, rows
         return offsets
 

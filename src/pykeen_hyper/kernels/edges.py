@@ -28,22 +28,37 @@ def list_edges(triples: Array, offsets: Array, qualifiers: Array, starts: Array,
 
 
 @kernel
-def sort_rows(rows: Array, column: int, offsets: Array, out: Array) -> None:
-    """A stable counting sort by one column. ``offsets`` starts at zero, and receives where each value's rows begin."""
-    last = len(rows) - 1
-    for i in range(len(rows)):
-        prefetch(offsets, rows[min(i + _AHEAD, last), column])
-        offsets[rows[i, column] + 1] += 1
-    for value in range(1, len(offsets)):
-        offsets[value] += offsets[value - 1]
-    places = offsets.copy()
-    for i in range(len(rows)):
-        prefetch(places, rows[min(i + 2 * _AHEAD, last), column])
-        prefetch(out, places[rows[min(i + _AHEAD, last), column]] * rows.shape[1])
-        place = places[rows[i, column]]
-        places[rows[i, column]] += 1
-        for j in range(rows.shape[1]):
-            out[place, j] = rows[i, j]
+def count_ids(start: int, stop: int, rows: Array, column: int, counts: Array) -> None:
+    """Cut the rows into as many parts as ``counts`` has rows, and count the ids in each part's column."""
+    for part in range(start, stop):
+        own, end = counts[part], len(rows) * (part + 1) // len(counts)
+        for i in range(len(rows) * part // len(counts), end):
+            prefetch(own, rows[min(i + _AHEAD, end - 1), column])
+            own[rows[i, column]] += 1
+
+
+@kernel
+def counts_to_places(counts: Array, offsets: Array) -> None:
+    """Replace each count by the place of the first row that it counts. ``offsets`` gets that of each id's first."""
+    place = 0
+    for value in range(counts.shape[1]):
+        offsets[value] = place
+        for part in range(len(counts)):
+            counts[part, value], place = place, place + counts[part, value]
+    offsets[-1] = place
+
+
+@kernel
+def place_rows(start: int, stop: int, rows: Array, column: int, places: Array, out: Array) -> None:
+    for part in range(start, stop):
+        own, end = places[part], len(rows) * (part + 1) // len(places)
+        for i in range(len(rows) * part // len(places), end):
+            prefetch(own, rows[min(i + 2 * _AHEAD, end - 1), column])
+            prefetch(out, own[rows[min(i + _AHEAD, end - 1), column]] * rows.shape[1])
+            place = own[rows[i, column]]
+            own[rows[i, column]] += 1
+            for j in range(rows.shape[1]):
+                out[place, j] = rows[i, j]
 
 
 @kernel
