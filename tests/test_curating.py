@@ -108,8 +108,9 @@ def test_a_reason_is_stored_facts_whose_removal_lowers_the_score(tmp_path):
 
 
 def test_a_qualifier_is_a_reason_only_where_it_narrows_the_answer(tmp_path):
-    def studied(i):  # each prize belongs to one university, and each major to all
-        return [f"p{i}", "studied at", f"u{i % 20}", "major", f"m{i // 20 % 3}", "prize", f"z{i % 20}"]
+    def studied(i):  # each prize belongs to one university, each grant to two, and each major to all
+        pairs = ["major", f"m{i // 20 % 3}", "prize", f"z{i % 20}", "grant", f"g{i % 10}"]
+        return [f"p{i}", "studied at", f"u{i % 20}", *pairs]
 
     rows = [studied(i) for i in range(300)] + [[f"p{i}", "born in", f"c{i * 7 % 11}"] for i in range(310)]
     rows += [[f"z{i}", "given by", f"u{i}"] for i in range(20)]
@@ -124,6 +125,8 @@ def test_a_qualifier_is_a_reason_only_where_it_narrows_the_answer(tmp_path):
     assert all(len(set(map(str, path))) == len(path) for path in paths.statements)
     reasons = run.predict("p305", "studied at", None, qualifiers=qualifiers[:1], top=20).reason
     assert not reasons.str.contains(r"\[(?:9\d|100)%").any()
+    reasons = run.predict("p305", "studied at", None, qualifiers=[("grant", "g5")], top=20).set_index("entity").reason
+    assert reasons[["u5", "u15"]].str.contains(r"grant=g5.*\[[45]\d%").all()
 
 
 def test_a_stored_fact_is_not_its_own_reason(run, folder, cli):

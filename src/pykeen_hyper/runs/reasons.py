@@ -42,7 +42,7 @@ def _rests_on_popularity(predictor: Predictor, shares: Tensor, scores: Tensor) -
 
 def best_reasons(predictor: Predictor, queries: Queries, entities: Tensor, scores: Tensor) -> np.ndarray:
     """For each query's entities: the facts along the strongest rule's path, or what else the answer rests on."""
-    reasons, rules = np.full(entities.shape, None, dtype=object), predictor.evidence.rules
+    reasons = np.full(entities.shape, None, dtype=object)
     shown, size = slice(_EXPLAINED), batch_size_of(predictor.graph)
     for rows in (slice(start, start + size) for start in range(0, len(queries), size)):
         paths, texts = paths_to(predictor.describe, queries[rows], entities[rows, shown], 1), reasons[rows, shown]
@@ -54,10 +54,9 @@ def best_reasons(predictor: Predictor, queries: Queries, entities: Tensor, score
         found = paths.rules[..., 0] >= 0
         steps, ids = paths.statements[..., 0, :][found], paths.statements.clamp_min(0).unique().tolist()
         facts = {i: fact_text(predictor, fact) for i, fact in zip(ids, _labelled(predictor, ids), strict=True)}
-        confidences = rules.confidences[paths.rules[..., 0][found]].tolist()
         texts[found.numpy()] = [
-            f"{'; '.join(facts[i] for i in _each_once(path))} [{confidence:.0%}]"
-            for path, confidence in zip(steps.tolist(), confidences, strict=True)
+            f"{'; '.join(facts[i] for i in _each_once(path))} [{strength:.0%}]"
+            for path, strength in zip(steps.tolist(), paths.strengths[..., 0][found].tolist(), strict=True)
         ]
     reasons[predictor.stored.holds(queries, entities).numpy()] = "stored"
     return reasons
