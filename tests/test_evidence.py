@@ -148,6 +148,15 @@ def test_scores_are_probabilities_of_the_answers_that_are_not_stored(triples):
     torch.testing.assert_close(scores, expected.log_softmax(1), atol=1e-4, rtol=0)
 
 
+def test_the_models_vectors_are_compared_by_cosine(triples):
+    graph = graph_of(triples[0])
+    vectors, queries = torch.randn(graph.num_entities, 8), Examples.every(triples[0].statements).queries
+    vectors[queries.subjects[0]] = 0
+    lists = describer(graph)(queries, Prior(Popularity(graph), vectors)).shortlists
+    expected = 2 * torch.cosine_similarity(vectors[lists.candidates], vectors[queries.subjects, None], dim=2)
+    torch.testing.assert_close(lists.features[:, :-1, -3][lists.candidates >= 0], expected[lists.candidates >= 0])
+
+
 def test_a_few_drawn_places_stand_for_the_whole_shortlist():
     priors, rows = torch.randn(2000, 150).log_softmax(1), torch.arange(2000)
     priors[:, 100:140] = -torch.inf

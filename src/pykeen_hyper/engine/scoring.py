@@ -62,7 +62,9 @@ class ModelScores:
             shape = (len(queries), len(self.vectors))
             scores = empty(*shape) if self.vectors.is_cpu else torch.empty(shape, device=self.vectors.device)
             for columns, tile in zip(scores.split(self._tile, dim=1), self._tiles, strict=True):
-                columns.copy_(encoded.scores(tile))
+                columns.copy_(encoded.plain(tile))
+            if (bonuses := encoded.bonuses) is not None:  # here, no tile has to look for its own
+                scores.index_put_((bonuses.queries, bonuses.entities), bonuses.amounts.to(scores), accumulate=True)
         return scores.sigmoid() if self.model.predict_with_sigmoid else scores
 
 

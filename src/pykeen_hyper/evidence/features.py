@@ -58,7 +58,7 @@ class Prior:
     """Scores for the first entities of the graph, from a model with its vectors or from popularity."""
 
     scores: Callable[[Queries], Tensor]
-    #: Of length 1, on the device of the scores
+    #: On the device of the scores
     vectors: Tensor | None = None
     #: What makes the scores log-probabilities, up to a constant
     scale: float = 1.0
@@ -190,6 +190,7 @@ def _cosines(vectors: Tensor, candidates: Tensor, subjects: Tensor, stored: Pair
     others[rows[first], 1 + places[first]] = answers[first]
     others = others.to(vectors.device)
     left, right = (functional.embedding(ids.clamp_min(0), vectors) for ids in (candidates, others))
-    cosines = (left @ right.transpose(1, 2)) * (others >= 0)[:, None]
+    right = functional.normalize(right, dim=2) * (others >= 0)[..., None]
+    cosines = left @ right.transpose(1, 2) / torch.linalg.vector_norm(left, dim=2, keepdim=True).clamp_min(1e-12)
     mean = cosines[..., 1:].sum(2) / (others[:, 1:] >= 0).sum(1, keepdim=True).clamp_min(1)
     return 2 * torch.stack([cosines[..., 0], cosines[..., 1:].amax(2), mean], dim=2)

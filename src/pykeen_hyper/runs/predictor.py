@@ -118,7 +118,7 @@ class Predictor:
             return self.model_scores(queries.to(self.model.device))
 
         vectors = self.model_scores.vectors.float()
-        return Prior(scores, functional.normalize(vectors if vectors.shape[1] else vectors.new_zeros(len(vectors), 1)))
+        return Prior(scores, vectors if vectors.shape[1] else vectors.new_zeros(len(vectors), 1))
 
     @property
     def evidence(self) -> Evidence:

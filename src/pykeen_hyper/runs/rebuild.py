@@ -1,7 +1,7 @@
 """A model as a name, JSON arguments and tensors, and back."""
 
 import json
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from typing import Any
 
 import torch
@@ -9,6 +9,7 @@ from pykeen.losses import loss_resolver
 from pykeen.models import Model, model_resolver
 from pykeen.utils import NoRandomSeedNecessary
 from torch import Tensor
+from torch.overrides import TorchFunctionMode
 
 from ..bridge.factory import StatementFactory
 from ..engine.migration import renamed
@@ -18,6 +19,15 @@ from ..settings import OPAQUE, model_arguments
 
 #: Arguments with these in their names matter only in training.
 _TRAINING_ONLY = ("initializer", "constrainer", "regularizer")
+
+
+class _WithoutRandomStart(TorchFunctionMode):
+    """For parameters that are about to be replaced. Drawing them takes seconds in a large model."""
+
+    def __torch_function__(self, function: Callable[..., Any], _: Any, arguments: Any = (), options: Any = None) -> Any:
+        if function is Tensor.normal_ and isinstance(arguments[0], torch.nn.Parameter):
+            return arguments[0]
+        return function(*arguments, **(options or {}))
 
 
 def weights_of(model: Model) -> dict[str, Tensor]:
@@ -69,7 +79,7 @@ def build_model(
     arguments, weights = dict(description["arguments"]), renamed(weights)
     if hierarchy := {name.partition(".")[2]: value for name, value in weights.items() if name.startswith("hierarchy.")}:
         arguments["hierarchy"] = Hierarchy(**{name: value.clone() for name, value in hierarchy.items()})
-    with torch.random.fork_rng(devices=[]):
+    with torch.random.fork_rng(devices=[]), _WithoutRandomStart():
         kind: Any = model_resolver.lookup(description["name"])
         model = kind(triples_factory=training, loss=description["loss"], random_seed=NoRandomSeedNecessary, **arguments)
     if different := set(weights) ^ set(weights_of(model)):
