@@ -54,12 +54,12 @@ def large(ours, theirs, dataset):
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("python", help="the interpreter of an environment that has the other release")
-    parser.add_argument("datasets", nargs="*", help="large data sets to train on as well, such as fb15k237")
+    parser.add_argument("groups", nargs="*", default=["small"], help="small, or a data set such as fb15k237")
     options = parser.parse_args()
     print_row("command", "seconds", "the other release", "ratio")
     print_row(*["---"] * 4)
     with tempfile.TemporaryDirectory() as own, tempfile.TemporaryDirectory() as other:
         both = partial(timed, sys.executable, Path(own)), partial(timed, Path(options.python).absolute(), Path(other))
-        for rows in (small(*both), *(large(*both, dataset) for dataset in options.datasets)):
-            for work, ours, theirs in rows:
+        for group in options.groups:
+            for work, ours, theirs in small(*both) if group == "small" else large(*both, group):
                 print_row(work, f"{ours:.1f}", f"{theirs:.1f}", f"{theirs / ours:.2f}x")
