@@ -14,11 +14,16 @@ from pykeen.training.callbacks import TrainingCallback
 import pykeen_hyper
 
 GOAL = 0.30
-#: PyKEEN's recipes. It scores ComplEx against all entities by matrix product, and DistMult far more slowly.
+#: PyKEEN's recipes, the fastest first. It scores DistMult against all entities far more slowly than ComplEx.
 RECIPES = {
+    "DistMult at 64, 64 negatives": {"kind": DistMult, "dim": 64, "batch_size": 1024, "negatives": 64, "epochs": 7},
     "ComplEx at 64, all entities": {"kind": ComplEx, "dim": 64, "batch_size": 256},
     "ComplEx at 32, all entities": {"kind": ComplEx, "dim": 32, "batch_size": 512, "rate": 0.04},
-    "DistMult at 64, 64 negatives": {"kind": DistMult, "dim": 64, "batch_size": 1024, "negatives": 64},
+}
+#: Our default, which is sized for the final MRR, and a model as small as PyKEEN's
+MODELS = {
+    "DistMultHRS": {},
+    "DistMultHRS at 64, no sub-relations": {"embedding_dim": 64, "num_sub_relations": 1, "teacher_epochs": 5},
 }
 
 
@@ -31,12 +36,14 @@ def validation_mrr(model):
     return results.get_metric("mrr")
 
 
-def ours(device):
+def ours(device, options):
     """The shortest run of the default recipe that gets there, with its teacher."""
     splits = dataset("fb15k237")
     data = {"training": splits.training, "validation": splits.validation, "testing": splits.validation}
     for epochs in count(1):
-        result = pykeen_hyper.pipeline(**data, epochs=epochs, stopper=None, device=device, use_tqdm=False)
+        result = pykeen_hyper.pipeline(
+            **data, model_kwargs=options, epochs=epochs, stopper=None, device=device, use_tqdm=False
+        )
         if validation_mrr(result.model) >= GOAL:
             return result.train_seconds
 
@@ -83,10 +90,11 @@ def theirs(device, limit, *, kind, dim, batch_size, negatives=None, rate=0.02, d
 
 
 def rows(device):
-    """Our time beside that of each recipe. One that ends below the goal says so."""
-    seconds, best = apart(ours, device), math.inf
+    """Our times beside that of each recipe. One that ends below the goal says so."""
+    times, best = {name: apart(ours, device, options) for name, options in MODELS.items()}, math.inf
     for recipe, settings in RECIPES.items():
         their_seconds, mrr = apart(partial(theirs, **settings), device, best)
         best = min(best, their_seconds) if mrr >= GOAL else best
         against = f"PyKEEN's {recipe}" + ("" if mrr >= GOAL else f", which had only {mrr:.3f} by then")
-        yield f"DistMultHRS, seconds to MRR {GOAL:.2f}", against, seconds, their_seconds, False
+        for name, seconds in times.items():
+            yield f"{name}, seconds to MRR {GOAL:.2f}", against, seconds, their_seconds, False
